@@ -25,6 +25,15 @@ struct Divisor {
 struct Axis {
   Divisor extent;
   size_t toStride, fromStride;  // In bytes.
+
+  __device__ unsigned indexAt(unsigned place) const { return place; }
+};
+
+// An axis taken several indices at a time. The last step is moved back to end with the axis, so all steps are whole.
+struct SteppedAxis : Axis {
+  unsigned step, last;
+
+  __device__ unsigned indexAt(unsigned place) const { return min(place * step, last); }
 };
 
 struct alignas(16) Offsets {
@@ -32,10 +41,10 @@ struct alignas(16) Offsets {
 };
 
 // The fastest axis comes first. There is at least one.
-template <int Most>
+template <int Most, class Kind = Axis>
 struct Axes {
   int rank;
-  Axis axis[Most];
+  Kind axis[Most];
 
   // The index runs over the axes from `First` on.
   template <int First = 0>
@@ -44,7 +53,8 @@ struct Axes {
 #pragma unroll
     for (int k = First; k < Most; k++) {
       const bool isLast = k == Most - 1 || k == rank - 1;
-      const unsigned rest = isLast ? 0 : axis[k].extent.divide(index), place = index - rest * axis[k].extent.value;
+      const unsigned rest = isLast ? 0 : axis[k].extent.divide(index);
+      const unsigned place = axis[k].indexAt(index - rest * axis[k].extent.value);
       at.to += place * axis[k].toStride, at.from += place * axis[k].fromStride;
       if (isLast) break;
       index = rest;

@@ -48,6 +48,9 @@ const SIGNATURES = {
   cuEventElapsedTime: 'void *, uint64, uint64',
 } as const;
 
+/** A stream that is not ordered with the default one. */
+export const NON_BLOCKING = 1;
+
 export type DriverCall = keyof typeof SIGNATURES;
 
 export class DriverError extends MemlaneError {

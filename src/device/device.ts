@@ -31,6 +31,8 @@ export interface Device {
   /** These two act at once, so synchronize first if queued work uses the same memory. */
   write(address: bigint, from: ArrayBufferView): void;
   read(address: bigint, into: ArrayBufferView): void;
+  /** Writes or reads beside the work of every stream, and returns when the bytes have arrived. */
+  exchange(address: bigint, data: ArrayBufferView, isUpload: boolean): void;
   load(module: PtxModule): DeviceModule;
 
   createStream(): Stream;

@@ -1,11 +1,12 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FUNCTION_ATTRIBUTE } from '../cuda/attributes.js';
-import { call, check, DriverError, describeGpu, obtain, tryCall } from '../cuda/driver.js';
+import { call, check, DriverError, describeGpu, NON_BLOCKING, obtain, tryCall } from '../cuda/driver.js';
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
 import type { Gpu } from '../gpus/models.js';
 import type { Shape } from '../gpus/shape.js';
 import { boundOnThreads, type PtxModule } from '../ptx/syntax.js';
+import { once } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
 import { addressOf, PAGE_BYTES } from '../system/libc.js';
 import { alignUp } from '../system/numbers.js';
@@ -33,6 +34,7 @@ export class DriverDevice implements Device {
   private readonly pinned = new Map<bigint, Uint8Array>();
   private readonly ordinal: number;
   private readonly owned = new Map<bigint, Parameters<typeof call>[0]>();
+  private readonly sideStream = once(() => this.own(obtain('cuStreamCreate', NON_BLOCKING), 'cuStreamDestroy_v2'));
 
   constructor(index = 0) {
     this.gpu = describeGpu(index);
@@ -79,6 +81,12 @@ export class DriverDevice implements Device {
 
   read(address: bigint, into: ArrayBufferView): void {
     call('cuMemcpyDtoH_v2', into, address, into.byteLength);
+  }
+
+  exchange(address: bigint, data: ArrayBufferView, isUpload: boolean): void {
+    const [stream, host] = [this.sideStream(), addressOf(data)];
+    call('cuMemcpyAsync', isUpload ? address : host, isUpload ? host : address, data.byteLength, stream);
+    call('cuStreamSynchronize', stream);
   }
 
   load(module: PtxModule): DeviceModule {

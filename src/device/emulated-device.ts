@@ -69,6 +69,11 @@ export class EmulatedDevice implements Device {
     bytesOf(into).set(this.span(address, into.byteLength));
   }
 
+  exchange(address: bigint, data: ArrayBufferView, isUpload: boolean): void {
+    if (isUpload) this.write(address, data);
+    else this.read(address, data);
+  }
+
   load(module: PtxModule): DeviceModule {
     const variable = this.emulator.load(module);
     return {

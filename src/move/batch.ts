@@ -31,10 +31,12 @@ export class Batch {
     let lowestRead = Infinity;
     let highestRead = 0;
     for (let at = 3 * first; at < 3 * end; at += 3) {
+      const from = list[at + 1]!;
+      const bytes = list[at + 2]!;
       if (list[at]! < written) return false;
-      written = list[at]! + list[at + 2]!;
-      lowestRead = Math.min(lowestRead, list[at + 1]!);
-      highestRead = Math.max(highestRead, list[at + 1]! + list[at + 2]!);
+      written = list[at]! + bytes;
+      if (from < lowestRead) lowestRead = from;
+      if (from + bytes > highestRead) highestRead = from + bytes;
     }
     return highestRead <= list[3 * first]! || written <= lowestRead;
   }

@@ -72,12 +72,13 @@ export class Gpu extends GpuStream implements AsyncDisposable {
   /** A row-major array in pinned host memory, which copies and kernels reach across the link. */
   hostArray<T extends ElementName>(type: T, shape: readonly number[]): HostArray<T> {
     this.session.requireOpen();
-    const { address, bytes } = this.session.allocatePinned(bytesOf(type, shape), `${type}[${shape.join(', ')}]`);
+    const byteLength = bytesOf(type, shape);
+    const { address, bytes } = this.session.allocatePinned(byteLength, `${type}[${shape.join(', ')}]`);
     const View = HOST_TYPES[type] as new (buffer: ArrayBufferLike, offset: number, length: number) => unknown;
     const data = new View(
       bytes.buffer,
       bytes.byteOffset,
-      bytes.length / HOST_TYPES[type].BYTES_PER_ELEMENT,
+      byteLength / HOST_TYPES[type].BYTES_PER_ELEMENT,
     ) as HostData<T>;
     return new HostArray(this.storageOf(Number(address), true), Number(address), type, [...shape], data);
   }

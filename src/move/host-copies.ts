@@ -3,11 +3,21 @@ import { markAsUntransferable } from 'node:worker_threads';
 import type { Device } from '../device/device.js';
 import { DriverDevice } from '../device/driver-device.js';
 import { addressOf } from '../system/libc.js';
+import { DisposedError } from './errors.js';
+import { forEachRow, type HostRows, rowsOf } from './host-rows.js';
 import { Staging } from './staging.js';
 
 /** The driver's call blocks, so a long copy gives it this much at a time. */
 const PIECE_BYTES = 2 ** 23;
 const LEAST_STAGED_BYTES = 2 ** 24;
+
+export interface HostCopy {
+  address: number;
+  isUpload: boolean;
+  signal?: AbortSignal;
+  /** Whether a copy the other way runs at the same time. */
+  isTwoWay?: boolean;
+}
 
 /** Copies between ordinary host memory and contiguous memory of the device. */
 export class HostCopies {
@@ -19,41 +29,45 @@ export class HostCopies {
     return this.device instanceof DriverDevice && bytes >= LEAST_STAGED_BYTES && Staging.threads >= 2;
   }
 
+  /** A short copy is ordered with the device's own stream, and has ended for the host when this returns. */
   move(data: ArrayBufferView, address: number, isUpload: boolean, signal?: AbortSignal): Promise<void> | undefined {
-    if (data.byteLength >= LEAST_STAGED_BYTES) return this.moveLong(data, address, isUpload, signal);
-    this.moveAtOnce(data, address, isUpload);
+    if (data.byteLength >= LEAST_STAGED_BYTES)
+      // An earlier upload may still be on its way from the driver's own buffer.
+      return this.device.synchronize().then(() => this.moveRows(rowsOf(data), { address, isUpload, signal }));
+    if (isUpload) this.device.write(BigInt(address), data);
+    else this.device.read(BigInt(address), data);
     return undefined;
   }
 
-  private moveAtOnce(data: ArrayBufferView, address: number, isUpload: boolean): void {
-    if (isUpload) this.device.write(BigInt(address), data);
-    else this.device.read(BigInt(address), data);
-  }
-
-  private async moveLong(
-    data: ArrayBufferView,
-    address: number,
-    isUpload: boolean,
-    signal?: AbortSignal,
-  ): Promise<void> {
-    const { buffer, byteOffset, byteLength } = data;
-    // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
-    markAsUntransferable(buffer);
+  /** Runs beside the work of every stream, with the event loop left free. */
+  async moveRows(rows: HostRows, { address, isUpload, signal, isTwoWay }: HostCopy): Promise<void> {
+    const { data, bytes, rowBytes, pitch } = rows;
+    if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
     const { device } = this;
-    if (device instanceof DriverDevice && this.isStaged(byteLength)) this.staging ??= new Staging(device.context);
+    // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
+    markAsUntransferable(data.buffer);
+    if (device instanceof DriverDevice && this.isStaged(bytes)) this.staging ??= new Staging(device.context);
     // The threads take a while to start, and until then the driver does the work.
-    for (let done = 0; done < byteLength; done += PIECE_BYTES) {
+    for (let start = 0; start < bytes; start += PIECE_BYTES) {
       signal?.throwIfAborted();
-      const piece = new Uint8Array(buffer, byteOffset + done, Math.min(PIECE_BYTES, byteLength - done));
-      if (this.staging?.isReady) {
-        // An earlier upload may still be on its way from the driver's own buffer.
-        await device.synchronize();
-        const job = { host: addressOf(piece), device: BigInt(address + done), bytes: byteLength - done, isUpload };
-        return this.staging.move(job, signal);
+      if (this.staging?.isReady && this.isStaged(bytes)) {
+        const job = { host: addressOf(data), rowBytes, pitch, device: BigInt(address), start, bytes, isUpload };
+        return this.staging.move(job, signal, isTwoWay);
       }
-      this.moveAtOnce(piece, address + done, isUpload);
+      this.movePiece(rows, start, BigInt(address + start), isUpload);
       await setImmediate();
     }
+  }
+
+  private movePiece(rows: HostRows, start: number, address: bigint, isUpload: boolean): void {
+    const count = Math.min(PIECE_BYTES, rows.bytes - start);
+    const part = (offset: number, bytes: number): Uint8Array => new Uint8Array(rows.data.buffer, rows.data.byteOffset + offset, bytes);
+    const hasGaps = rows.pitch > rows.rowBytes;
+    const packed = hasGaps ? Buffer.allocUnsafe(count) : part(start, count);
+    if (hasGaps && isUpload) forEachRow(rows, start, count, (at, inPiece, bytes) => packed.set(part(at, bytes), inPiece));
+    this.device.exchange(address, packed, isUpload);
+    if (hasGaps && !isUpload)
+      forEachRow(rows, start, count, (at, inPiece, bytes) => part(at, bytes).set(packed.subarray(inPiece, inPiece + bytes)));
   }
 
   async close(): Promise<void> {

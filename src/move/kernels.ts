@@ -5,15 +5,16 @@ import { remember } from '../system/collections.js';
 import { alignUp } from '../system/numbers.js';
 import { packageFile } from '../system/package-files.js';
 import type { Step } from './plan.js';
-import type { Side } from './plan-tiles.js';
-import { type Axis, countOf, THREADS } from './transfer.js';
+import { MOST_RUN_AXES, type Side } from './plan-tiles.js';
+import { type Axis, countOf, type SteppedAxis, THREADS } from './transfer.js';
 
-const ONE_AXIS: Axis[] = [{ extent: 1, toStride: 0, fromStride: 0 }];
+const ONE_AXIS: SteppedAxis[] = [{ extent: 1, toStride: 0, fromStride: 0, step: 1, last: 0 }];
+const MOST_AXES = 8;
 const AXIS_BYTES = 32;
 
 /** Lays out a kernel's arguments as the structs in kernels/ declare them. */
 class Arguments {
-  private readonly buffer = Buffer.allocUnsafe(1024).fill(0);
+  private readonly buffer = Buffer.allocUnsafe(1280).fill(0);
   private end = 0;
 
   bytes(bytes: Uint8Array): this {
@@ -39,29 +40,37 @@ class Arguments {
       .u32(shift);
   }
 
-  axes(given: Axis[], most: number): this {
+  private axis({ extent, toStride, fromStride }: Axis): this {
+    return this.divisor(extent).u64(toStride).u64(fromStride);
+  }
+
+  axes(given: Axis[], most = MOST_AXES): this {
     const axes = given.length > 0 ? given : ONE_AXIS;
     this.u64(axes.length);
-    for (const { extent, toStride, fromStride } of axes) this.divisor(extent).u64(toStride).u64(fromStride);
+    for (const axis of axes) this.axis(axis);
     this.end += AXIS_BYTES * (most - axes.length);
     return this;
   }
 
-  side(side: Side): this {
-    const { axes, tile, threadsPerRow, isLong, isPacked } = side;
-    this.u32(countOf(axes)).u32(tile).divisor(tilesAlong(side)).divisor(threadsPerRow);
-    return this.u32(Math.floor(THREADS / threadsPerRow))
-      .u32(Number(isLong))
-      .u32(Number(isPacked))
-      .axes(axes, 4);
+  steppedAxes(given: SteppedAxis[]): this {
+    const axes = given.length > 0 ? given : ONE_AXIS;
+    this.u64(axes.length);
+    for (const axis of axes) this.axis(axis).u32(axis.step).u32(axis.last);
+    this.end += (AXIS_BYTES + 8) * (MOST_AXES - axes.length);
+    return this;
+  }
+
+  side({ starts, length, step, threadsPerRun }: Side): this {
+    this.u32(countOf(starts)).u32(length).divisor(threadsPerRun);
+    return this.u32(Math.floor(THREADS / threadsPerRun))
+      .u64(step)
+      .steppedAxes(starts);
   }
 
   done(alignment = 8): Uint8Array {
     return this.buffer.subarray(0, alignUp(this.end, alignment));
   }
 }
-
-const tilesAlong = ({ axes, tile }: Side): number => Math.ceil(countOf(axes) / tile);
 
 const NO_PATTERN = new Uint8Array(16);
 
@@ -72,13 +81,13 @@ export class CopyKernels {
 
   constructor(private readonly device: Device) {}
 
-  private launch(file: string, suffix: string, blocks: number, packed: Uint8Array, stream: Stream): void {
+  private launch(file: string, suffix: string, blocks: number, packed: Uint8Array, stream: Stream, dynamicSharedBytes = 0): void {
     const kernel = remember(this.kernels, file + suffix, () =>
       remember(this.modules, file, () =>
         this.device.load(parsePtx(readFileSync(packageFile(`kernels/${file}.ptx`), 'utf8'))),
       ).kernel(`memlane_${file}${suffix}`),
     );
-    this.device.launch(kernel, { grid: [blocks, 1, 1], block: [THREADS, 1, 1], dynamicSharedBytes: 0 }, packed, stream);
+    this.device.launch(kernel, { grid: [blocks, 1, 1], block: [THREADS, 1, 1], dynamicSharedBytes }, packed, stream);
   }
 
   /** With a pattern of 16 bytes, the step fills. */
@@ -94,18 +103,13 @@ export class CopyKernels {
       args
         .bytes(pattern ?? NO_PATTERN)
         .u32(words)
-        .axes(step.axes, 8);
+        .axes(step.axes);
       this.launch('gather', `_${step.wordBytes}`, Math.ceil(words / perBlock), args.done(16), stream);
     } else if (step.path === 'transpose') {
-      const { x, y, skew, batch } = step.tiling;
-      args.side(x).side(y).u32(skew).axes(batch, 8);
-      this.launch(
-        'transpose',
-        `_${step.wordBytes}`,
-        tilesAlong(x) * tilesAlong(y) * countOf(batch),
-        args.done(),
-        stream,
-      );
+      const { read, write, along, tiles, isPacked, hasEdges, spread, sharedBytes } = step.tiling;
+      args.side(read).side(write).axes(along, MOST_RUN_AXES).steppedAxes(tiles).u32(Number(hasEdges)).u32(spread);
+      const suffix = `_${step.wordBytes}${isPacked ? '_packed' : ''}`;
+      this.launch('transpose', suffix, countOf(tiles), args.done(), stream, sharedBytes);
     } else this.launch('shifted', '', Math.floor(step.bytes / (16 * THREADS)) + 1, args.u64(step.bytes).done(), stream);
   }
 

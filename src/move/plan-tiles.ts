@@ -1,121 +1,191 @@
-import { SECTOR_BYTES } from '../gpus/requests.js';
+import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
+import { SECTOR_BYTES, wavefrontsOf } from '../gpus/requests.js';
 import { maxBy } from '../system/collections.js';
-import { type Axis, countOf, THREADS, type Transfer } from './transfer.js';
+import { alignUp, range } from '../system/numbers.js';
+import { inOrderOf, type Stride, spanOf, type TileAxis, TUNING, tileShapeOf, volumeOf } from './tile-shape.js';
+import { type Axis, countOf, type SteppedAxis, THREADS, type Transfer } from './transfer.js';
 
-/** The shape of kernels/transpose.cuh's tile for one copy. The names are that header's. */
+/** The arguments of kernels/transpose.cuh for one copy. The names are that header's. */
 
 export interface Side {
-  axes: Axis[];
-  tile: number;
-  isPacked: boolean;
-  threadsPerRow: number;
-  isLong: boolean;
+  starts: SteppedAxis[];
+  length: number;
+  step: number;
+  threadsPerRun: number;
 }
-
-type Extent = Pick<Side, 'axes' | 'tile'>;
 
 export interface Tiling {
-  x: Side;
-  y: Side;
-  skew: number;
-  batch: Axis[];
+  sizes: number[];
+  read: Side;
+  write: Side;
+  along: Axis[];
+  tiles: SteppedAxis[];
+  isPacked: boolean;
+  hasEdges: boolean;
+  spread: number;
+  sharedBytes: number;
 }
 
-const TILE_BYTES = 16384;
-const MOST_SKEW_BYTES = TILE_BYTES / 4;
-const MOST_TABLED = 256;
-const MOST_SIDE_AXES = 4;
-const PACKED_BYTES = 4;
-/** A side stops taking in axes at this extent, where its last tile wastes little. */
-const LONG_SIDE = 1024;
+/** With its stride in shared memory. */
+interface PlacedAxis extends TileAxis {
+  slotStride: number;
+}
+
+export const MOST_RUN_AXES = 4;
+const WORD_BYTES = 4;
+const RUN_BYTES = 16;
 /** A tile smaller than this leaves most of its block idle. */
 const FEWEST_TILE_WORDS = 256;
+const MOST_REMEMBERED = 256;
 
-type Stride = 'toStride' | 'fromStride';
+export const remembered = new Map<string, Tiling | undefined>();
 
-/** Nothing, where a tile would not help. */
+/** Nothing, where a tile would not help. The search takes longer than a small copy, so its results are kept. */
 export function tilingOf(transfer: Transfer): Tiling | undefined {
-  const { axes, elementBytes } = transfer;
-  const [fastestTo, fastestFrom] = [axes[0], maxBy(axes, ({ fromStride }) => -fromStride)];
-  if (!fastestTo || !fastestFrom || fastestTo === fastestFrom) return undefined;
-  const [x, y] = [[fastestFrom], [fastestTo]];
-  const rest = (): Axis[] => axes.filter((axis) => !x.includes(axis) && !y.includes(axis));
-  const grow = (side: Axis[], stride: Stride): boolean => {
-    const next = rest().find((axis) => axis[stride] === countOf(side) * side[0]![stride]);
-    return next !== undefined && side.length < MOST_SIDE_AXES && countOf(side) < LONG_SIDE && side.push(next) > 0;
-  };
-  const [growX, growY] = [() => grow(x, 'fromStride'), () => grow(y, 'toStride')];
-  while (countOf(x) < countOf(y) ? growX() || growY() : growY() || growX());
+  if (!gainsFromTiles(transfer)) return undefined;
+  const { to, from, elementBytes, axes } = transfer;
+  const key = `${[to % SECTOR_BYTES, from % SECTOR_BYTES, elementBytes, axes.map(Object.values)]}`;
+  if (!remembered.has(key)) {
+    if (remembered.size === MOST_REMEMBERED) remembered.clear();
+    const shape = tileShapeOf(transfer);
+    remembered.set(key, shape && volumeOf(shape) >= FEWEST_TILE_WORDS ? tilingFor(transfer, shape) : undefined);
+  }
+  return remembered.get(key);
+}
 
-  const words = TILE_BYTES / elementBytes;
-  // Rows that start within a sector are written in longer runs, since each end costs a read of that sector.
-  const areRowsAligned = [transfer.to, ...axes.flatMap((axis) => (y.includes(axis) ? [] : axis.toStride))].every(
-    (bytes) => bytes % SECTOR_BYTES === 0,
+function gainsFromTiles({ elementBytes, axes }: Transfer): boolean {
+  const [row] = axes;
+  if (!row || axes.length === 1) return false;
+  if (axes.some(({ fromStride }) => fromStride < row.fromStride)) return true;
+  return TUNING.same > 0 && row.toStride === elementBytes && row.fromStride === elementBytes;
+}
+
+const stepped = (axis: Axis, step: number): SteppedAxis => ({
+  ...axis,
+  extent: Math.ceil(axis.extent / step),
+  step,
+  last: axis.extent - step,
+});
+
+function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
+  const { elementBytes } = transfer;
+  const axes: PlacedAxis[] = shape.filter(({ size }) => size > 1).map((axis) => ({ ...axis, slotStride: 0 }));
+  const readLine = readLineOf(axes, elementBytes);
+  const writeLine = spanOf(axes, 'toStride').filter((_, at) => at < MOST_RUN_AXES && volumeOf(axes.slice(0, at)) <= THREADS / 2);
+  const canPack = (line: PlacedAxis[], stride: Stride): boolean =>
+    line[0]![stride] === elementBytes && volumeOf(line) * elementBytes >= 2 * WORD_BYTES;
+  const isPacked = elementBytes < WORD_BYTES && canPack(readLine, 'fromStride') && canPack(writeLine, 'toStride');
+  const pack = isPacked ? WORD_BYTES / elementBytes : 1;
+  const isRagged = (start: number, stride: Stride, line: PlacedAxis[]): boolean =>
+    isPacked &&
+    [
+      start,
+      volumeOf(line) * elementBytes,
+      line.at(-1)!.extent * line.at(-1)![stride],
+      ...inOrderOf(shape, stride)
+        .slice(line.length)
+        .map((axis) => axis[stride]),
+    ].some((bytes) => bytes % WORD_BYTES !== 0);
+  const [isReadRagged, hasEdges] = [isRagged(transfer.from, 'fromStride', readLine), isRagged(transfer.to, 'toStride', writeLine)];
+
+  const runsAround = (line: PlacedAxis[]): number => volumeOf(axes) / volumeOf(line);
+  const readCut = cutOf(volumeOf(readLine), 1, runsAround(readLine), (length) =>
+    isReadRagged ? Math.ceil((length - 1) / pack) + 1 : length / pack,
   );
-  const square = 2 ** Math.floor(Math.log2(words) / 2);
-  const tileY = fit(y, words / fit(x, areRowsAligned ? square : Math.max(32, square / 2)));
-  const tileX = fit(x, words / tileY);
-  if (tileX * tileY < FEWEST_TILE_WORDS) return undefined;
-  const [ofX, ofY] = [
-    { axes: x, tile: tileX },
-    { axes: y, tile: tileY },
-  ];
-  const [alongX, alongY] = [sideOf(transfer, ofX, ofY, 'fromStride'), sideOf(transfer, ofY, ofX, 'toStride')];
-  return { x: alongX, y: alongY, skew: skewOf(alongX, alongY, elementBytes), batch: rest() };
-}
-
-/** The whole side if there is room, and otherwise whole warps of it, spread evenly over its tiles. */
-function fit(side: Axis[], room: number): number {
-  const [extent, most] = [countOf(side), Math.min(room, side.length > 1 ? MOST_TABLED : Infinity)];
-  if (extent <= most) return extent;
-  const tiles = Math.ceil(extent / (32 * Math.floor(most / 32)));
-  const even = 32 * Math.ceil(extent / tiles / 32);
-  // A row of just over half a block would leave the other threads idle.
-  return even > THREADS / 2 && even < THREADS - 32 ? THREADS / 2 : even;
-}
-
-const spansRows = ({ tile }: Extent, elementBytes: number): boolean => (tile * elementBytes) % PACKED_BYTES !== 0;
-
-function sideOf(transfer: Transfer, line: Extent, lines: Extent, stride: Stride): Side {
-  const isPacked = canPack(transfer, line, lines, stride);
-  if (isPacked && spansRows(line, transfer.elementBytes))
-    return { ...line, isPacked, isLong: true, threadsPerRow: THREADS };
-  const words = isPacked ? (line.tile * transfer.elementBytes) / PACKED_BYTES : line.tile;
-  const isLong = words > THREADS;
-  return {
-    ...line,
-    isPacked,
-    isLong,
-    threadsPerRow: isLong ? 32 * Math.max(1, Math.floor(THREADS / 32 / lines.tile)) : words,
-  };
-}
-
-/** Whether every word along a side is aligned, and lies whole within its tile. */
-function canPack({ to, from, axes, elementBytes }: Transfer, line: Extent, lines: Extent, stride: Stride): boolean {
-  const isWhole = (bytes: number): boolean => bytes % PACKED_BYTES === 0;
-  if (elementBytes >= PACKED_BYTES || line.axes[0]![stride] !== elementBytes) return false;
-  const lineBytes = countOf(line.axes) * elementBytes;
-  const hasNoGaps =
-    stride === 'fromStride' &&
-    !isWhole(lineBytes) &&
-    line.tile === countOf(line.axes) &&
-    lines.axes.length === 1 &&
-    lines.axes[0]![stride] === lineBytes;
-  const joined = hasNoGaps ? [...line.axes, ...lines.axes] : line.axes;
-  return (
-    isWhole(stride === 'toStride' ? to : from) &&
-    isWhole(countOf(joined) * elementBytes) &&
-    axes.every((axis) => joined.includes(axis) || isWhole(axis[stride]))
+  const writeUnit = volumeOf(writeLine.slice(0, -1));
+  const writeCut = cutOf(writeLine.at(-1)!.size, writeUnit, runsAround(writeLine), (length) =>
+    hasEdges ? Math.floor(length / pack) : length / pack,
   );
+  if (!readCut || !writeCut) return undefined;
+
+  const place = (padding: number): number => placeInTile(axes, readLine, elementBytes, isPacked, padding + (isReadRagged ? WORD_BYTES - 1 : 0));
+  const writeOrder = [...writeLine, ...axes.filter((axis) => !writeLine.includes(axis))];
+  const paddingUnit = Math.max(WORD_BYTES, elementBytes);
+  const choices = range(Math.min(32, 2 + Math.floor((volumeOf(readLine) * elementBytes) / paddingUnit / 5))).flatMap((words) =>
+    range(isPacked ? 2 : 1).map((spread) => ({ padding: words * paddingUnit, spread })),
+  );
+  const { padding, spread } = maxBy(choices, (choice) => {
+    place(choice.padding);
+    const slots = range(32).map((lane) => {
+      const [run, word] = [Math.floor(lane / writeCut.threadsPerRun), lane % writeCut.threadsPerRun];
+      return slotOf(writeOrder, run * volumeOf(writeLine) + word * pack + choice.spread * Math.floor((lane * pack) / 32));
+    });
+    return -wavefrontsOf(slots, elementBytes, true).actual;
+  })!;
+  const tileBytes = place(padding);
+
+  const reading = ({ size, slotStride, fromStride }: PlacedAxis): Axis => ({ extent: size, toStride: slotStride, fromStride });
+  const writing = ({ size, slotStride, toStride }: PlacedAxis): Axis => ({ extent: size, toStride, fromStride: slotStride });
+  const startsOf = (cut: SteppedAxis, others: Axis[]): SteppedAxis[] =>
+    [cut, ...others.map((axis) => stepped(axis, 1))].filter(({ extent }) => extent > 1);
+  const read = {
+    ...readCut,
+    step: readLine[0]!.fromStride,
+    starts: startsOf(
+      stepped({ ...reading(readLine[0]!), extent: volumeOf(readLine) }, readCut.length),
+      inOrderOf(axes, 'fromStride').slice(readLine.length).map(reading),
+    ),
+  };
+  const write = {
+    ...writeCut,
+    step: writeLine[0]!.toStride,
+    starts: startsOf(stepped(writing(writeLine.at(-1)!), writeCut.length / writeUnit), axes.slice(writeLine.length).map(writing)),
+  };
+  const sharedBytes = RUN_BYTES * (countOf(read.starts) + countOf(write.starts)) + tileBytes + 2 * WORD_BYTES;
+  if (sharedBytes > DEFAULT_SHARED_BYTES_PER_BLOCK) return undefined;
+  const sizes = axes.map(({ size }) => size).reverse();
+  return { sizes, read, write, along: writeLine.map(writing), tiles: tilesOf(shape), isPacked, hasEdges, spread, sharedBytes };
 }
 
-/** A word that spans rows needs them without padding, and rows of an odd length miss each other's banks anyway. */
-function skewOf(x: Side, y: Side, elementBytes: number): number {
-  const skew = Math.max(PACKED_BYTES, elementBytes);
-  const isSpanned = x.isPacked && spansRows(x, elementBytes);
-  const steps = y.isPacked ? (y.tile * elementBytes) / PACKED_BYTES : y.tile;
-  const isOdd = ((x.tile * (y.isPacked ? PACKED_BYTES : elementBytes)) / skew) % 2 === 1;
-  return isSpanned || isOdd || steps * skew > MOST_SKEW_BYTES ? 0 : skew;
+/** A line has no padding, so it stops where the destination's fastest axis would keep to a few banks. */
+function readLineOf(axes: PlacedAxis[], elementBytes: number): PlacedAxis[] {
+  const span = spanOf(inOrderOf(axes, 'fromStride'), 'fromStride');
+  const before = span.slice(0, Math.max(0, span.indexOf(axes[0]!)));
+  const isClustered = (volumeOf(before) * elementBytes) % (elementBytes < WORD_BYTES ? 16 : 32) === 0;
+  return isClustered ? before : span;
 }
 
-export const describeTiling = ({ x, y }: Tiling): string => `tiles of ${x.tile} by ${y.tile}`;
+/** Cuts a line of `count` units into equal runs, such that a block gets through `lines` of them in the fewest turns. */
+function cutOf(
+  count: number,
+  unit: number,
+  lines: number,
+  threadsFor: (length: number) => number,
+): Pick<Side, 'length' | 'threadsPerRun'> | undefined {
+  const fewest = Math.ceil(threadsFor(count * unit) / THREADS);
+  const cuts = range(4)
+    .flatMap((more) => [32, 4, 1].map((multiple) => unit * Math.min(count, alignUp(count / (fewest + more), multiple))))
+    .map((length) => ({ length, threadsPerRun: threadsFor(length) }))
+    .filter(({ threadsPerRun }) => Number.isInteger(threadsPerRun) && threadsPerRun > 0 && threadsPerRun <= THREADS);
+  return maxBy(cuts, ({ length, threadsPerRun }) => {
+    const runs = lines * Math.ceil((count * unit) / length);
+    return -Math.ceil(runs / Math.floor(THREADS / threadsPerRun)) - runs / 64;
+  });
+}
+
+/** Sets the strides in shared memory, and gives the tile's bytes. Packed, each is as misaligned as in the source. */
+function placeInTile(axes: PlacedAxis[], line: PlacedAxis[], elementBytes: number, isPacked: boolean, gap: number): number {
+  let bytes = elementBytes;
+  for (const [at, axis] of [...line, ...axes.filter((other) => !line.includes(other))].entries()) {
+    if (at === line.length) bytes += gap;
+    axis.slotStride = isPacked ? bytes + ((axis.fromStride - bytes) & (WORD_BYTES - 1)) : bytes;
+    bytes = axis.slotStride * axis.size;
+  }
+  return bytes;
+}
+
+function slotOf(order: PlacedAxis[], index: number): number {
+  let [slot, rest] = [0, index];
+  for (const { size, slotStride } of order) [slot, rest] = [slot + (rest % size) * slotStride, Math.floor(rest / size)];
+  return slot;
+}
+
+/** Tiles that share a sector follow each other soon, on both sides, so that they meet in the cache. */
+function tilesOf(shape: TileAxis[]): SteppedAxis[] {
+  const steps = shape
+    .map(({ extent, toStride, fromStride, size }) => stepped({ extent, toStride, fromStride }, size))
+    .filter(({ extent }) => extent > 1);
+  const [written, read] = [steps[0], inOrderOf(steps, 'fromStride')[0]];
+  if (!written || !read) return [];
+  return [...new Set([...(written.extent > Math.max(256, read.extent) ? [read, written] : [written, read]), ...steps])];
+}

@@ -1,4 +1,4 @@
-import { describeTiling, type Tiling, tilingOf } from './plan-tiles.js';
+import { type Tiling, tilingOf } from './plan-tiles.js';
 import { type Axis, countOf, MOST_INDICES, mergeAxes, type Transfer, widestWord } from './transfer.js';
 
 /** Chooses how to copy between two places that the GPU can reach. It needs no device. */
@@ -30,19 +30,24 @@ export function planCopy(transfer: Transfer): Step[] {
     const isShifted = bytes >= LEAST_SHIFTED_BYTES && (to % 16 !== 0 || from % 16 !== 0);
     return [{ path: isShifted ? 'shifted' : 'driver', to, from, bytes }];
   }
-  return planStrided(widestWord(merged));
+  return launchesOf(merged).map((part) => tiled(part) ?? gathered(part));
 }
 
 /** A fill has no source, so it is planned as a copy of its destination onto itself. */
 export const planFill = (ontoItself: Transfer): Step[] =>
-  countOf(ontoItself.axes) === 0 ? [] : planStrided(widestWord(inBytes(ontoItself)));
+  countOf(ontoItself.axes) === 0 ? [] : launchesOf(inBytes(ontoItself)).map(gathered);
 
-function planStrided(transfer: Transfer): Step[] {
-  const { to, from, elementBytes: wordBytes, axes } = transfer;
-  if (countOf(axes) > MOST_INDICES) return halves(transfer).flatMap(planStrided);
+const gathered = ({ to, from, elementBytes: wordBytes, axes }: Transfer): Step => ({ path: 'gather', to, from, wordBytes, axes });
+
+function tiled(transfer: Transfer): Step | undefined {
   const tiling = tilingOf(transfer);
-  return [tiling ? { path: 'transpose', to, from, wordBytes, tiling } : { path: 'gather', to, from, wordBytes, axes }];
+  return tiling && { path: 'transpose', to: transfer.to, from: transfer.from, wordBytes: transfer.elementBytes, tiling };
 }
+
+const launchesOf = (bytes: Transfer): Transfer[] => countable(widestWord(bytes));
+
+const countable = (transfer: Transfer): Transfer[] =>
+  countOf(transfer.axes) > MOST_INDICES ? halves(transfer).flatMap(countable) : [transfer];
 
 /** The kernels count in 32 bits, so more than that is cut along the slowest axis. */
 function halves(transfer: Transfer): Transfer[] {
@@ -66,6 +71,6 @@ export function reasonFor(step: Step): string {
     case 'gather':
       return `the sides have gaps or another order, but the same fastest axis, which moves in ${step.wordBytes}-byte words`;
     case 'transpose':
-      return `the fastest axis differs between the sides, so the data turns in ${describeTiling(step.tiling)}`;
+      return `words cannot go straight from one side's rows to the other's, so the data is rearranged in tiles of ${step.tiling.sizes.join(' by ')}`;
   }
 }

@@ -2,12 +2,15 @@ import { DriverError } from '../cuda/driver.js';
 import type { Device } from '../device/device.js';
 import { EmulatorFullError } from '../emulator/allocator.js';
 import { formatBytes } from '../system/format.js';
+import { alignUp } from '../system/numbers.js';
 import { DisposedError, OutOfMemoryError } from './errors.js';
 import { HostCopies } from './host-copies.js';
 import { CopyKernels } from './kernels.js';
 import { Queue } from './queue.js';
 
 const OUT_OF_MEMORY = 2;
+/** Kernels read the whole aligned word that holds an array's last byte. */
+const WORD_BYTES = 4;
 
 /** What the streams of one open device share. */
 export class Session {
@@ -36,7 +39,7 @@ export class Session {
   allocate(bytes: number, purpose: () => string): number {
     return Number(
       this.unlessFull(
-        () => this.device.allocate(bytes),
+        () => this.device.allocate(alignUp(bytes, WORD_BYTES)),
         () => `${purpose()}: it needs ${formatBytes(bytes)}, and ${formatBytes(this.device.freeBytes())} are free`,
       ),
     );
@@ -44,7 +47,7 @@ export class Session {
 
   allocatePinned(bytes: number, what: string): ReturnType<Device['allocatePinned']> {
     return this.unlessFull(
-      () => this.device.allocatePinned(bytes),
+      () => this.device.allocatePinned(alignUp(bytes, WORD_BYTES)),
       () => `${what} in pinned host memory: it needs ${formatBytes(bytes)}`,
     );
   }

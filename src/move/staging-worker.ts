@@ -1,34 +1,39 @@
 import { parentPort, workerData } from 'node:worker_threads';
-import { call, obtain } from '../cuda/driver.js';
+import { call, NON_BLOCKING, obtain } from '../cuda/driver.js';
 import { libc } from '../system/libc.js';
 import { range } from '../system/numbers.js';
-import type { StagingJob, StagingSetup } from './staging.js';
+import { forEachRow } from './host-rows.js';
+import type { SharedJob, StagingSetup } from './staging.js';
 
 /** Moves chunks between ordinary memory and the GPU through two pinned slots: it fills one while the other travels. */
 
-const NON_BLOCKING = 1;
 const NO_TIMING = 2;
 
-const { context, control, chunkBytes } = workerData as StagingSetup;
+const { context, slotBytes } = workerData as StagingSetup;
 const [NEXT, STOP] = [0, 1];
 call('cuCtxSetCurrent', context);
 const stream = obtain('cuStreamCreate', NON_BLOCKING);
-const pinned = obtain('cuMemHostAlloc', 2 * chunkBytes, 0);
+const pinned = obtain('cuMemHostAlloc', 2 * slotBytes, 0);
 const slots = range(2).map((index) => ({
-  at: pinned + BigInt(index * chunkBytes),
+  at: pinned + BigInt(index * slotBytes),
   event: obtain('cuEventCreate', NO_TIMING),
 }));
 
-function work({ host, device, bytes, isUpload }: StagingJob): void {
+function work(job: SharedJob): void {
+  const { device, bytes, isUpload, chunkBytes, control } = job;
   const { memmove } = libc();
   let arriving: (() => void) | undefined;
   for (let turn = 0; Atomics.load(control, STOP) === 0; turn++) {
-    const start = Atomics.add(control, NEXT, 1) * chunkBytes;
+    const start = job.start + Atomics.add(control, NEXT, 1) * chunkBytes;
     if (start >= bytes) break;
     const [{ at, event }, offset, count] = [slots[turn % 2]!, BigInt(start), Math.min(chunkBytes, bytes - start)];
+    const copyOnHost = (): void =>
+      forEachRow(job, start, count, (inRows, inSlot, length) =>
+        isUpload ? memmove(at + BigInt(inSlot), job.host + BigInt(inRows), length) : memmove(job.host + BigInt(inRows), at + BigInt(inSlot), length),
+      );
     if (isUpload) {
       if (turn >= 2) call('cuEventSynchronize', event);
-      memmove(at, host + offset, count);
+      copyOnHost();
     }
     call('cuMemcpyAsync', isUpload ? device + offset : at, isUpload ? at : device + offset, count, stream);
     call('cuEventRecord', event, stream);
@@ -36,7 +41,7 @@ function work({ host, device, bytes, isUpload }: StagingJob): void {
     arriving?.();
     arriving = () => {
       call('cuEventSynchronize', event);
-      memmove(host + offset, at, count);
+      copyOnHost();
     };
   }
   arriving?.();
@@ -50,7 +55,7 @@ function close(): void {
 }
 
 const port = parentPort!;
-port.on('message', (job: StagingJob | null) => {
+port.on('message', (job: SharedJob | null) => {
   try {
     if (job) work(job);
     else close();

@@ -2,35 +2,44 @@ import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { MemlaneError } from '../system/errors.js';
-import { range } from '../system/numbers.js';
+import { clamp, range } from '../system/numbers.js';
 
 export interface StagingSetup {
   context: bigint;
-  /** The next chunk to take, and whether to stop. */
-  control: Int32Array;
-  chunkBytes: number;
+  slotBytes: number;
 }
 
+/** Rows on the host, a pitch apart, and the same rows with no gaps on the device. */
 export interface StagingJob {
   host: bigint;
+  rowBytes: number;
+  pitch: number;
   device: bigint;
+  /** The bytes before this have been moved already. */
+  start: number;
   bytes: number;
   isUpload: boolean;
 }
 
-const CHUNK_BYTES = 2 ** 21;
+export interface SharedJob extends StagingJob {
+  chunkBytes: number;
+  /** The next chunk to take, and whether to stop. */
+  control: Int32Array;
+}
+
+const SLOT_BYTES = 2 ** 21;
 const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
-const BYTES_PER_THREAD = 2 ** 23;
+export const STAGING = { perThread: 2 ** 23, least: 2 ** 19, chunks: 8, share: 0.5 };
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
   isReady = false;
-  private readonly control = new Int32Array(new SharedArrayBuffer(8));
-  private readonly workers: Worker[];
   private readonly started: Promise<Worker[]>;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly workers: Worker[];
+  /** For each thread, when it has done all that it was asked. */
+  private readonly turns: Promise<unknown>[] = [];
 
   static get threads(): number {
     return process.platform === 'linux' && process.arch === 'x64'
@@ -39,7 +48,7 @@ export class Staging {
   }
 
   constructor(context: bigint) {
-    const workerData: StagingSetup = { context, control: this.control, chunkBytes: CHUNK_BYTES };
+    const workerData: StagingSetup = { context, slotBytes: SLOT_BYTES };
     const script = new URL('./staging-worker.js', import.meta.url);
     this.workers = range(Staging.threads).map(() => new Worker(script, { workerData, execArgv: [] }));
     // Where a thread cannot start, as with too little pinned memory, the driver goes on doing the copies.
@@ -50,21 +59,32 @@ export class Staging {
     });
   }
 
-  /** Ends only when no thread touches the host memory any more. */
-  move(job: StagingJob, signal?: AbortSignal): Promise<void> {
-    const moving = this.turn.then(async () => {
-      signal?.throwIfAborted();
-      const stop = (): void => void Atomics.store(this.control, 1, 1);
-      this.control.fill(0);
-      signal?.addEventListener('abort', stop);
-      const wanted = this.workers.slice(0, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / BYTES_PER_THREAD)));
-      const outcomes = await Promise.allSettled(wanted.map((worker) => ask(worker, job)));
-      signal?.removeEventListener('abort', stop);
-      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-      signal?.throwIfAborted();
-    });
-    this.turn = moving.catch(() => {});
-    return moving;
+  /**
+   * Ends only when no thread touches the host memory any more. Uploads take threads from one end and downloads from the
+   * other, so that with `isTwoWay` they do not wait for each other.
+   */
+  async move(job: StagingJob, signal?: AbortSignal, isTwoWay = false): Promise<void> {
+    signal?.throwIfAborted();
+    const all = this.workers.length;
+    const most = isTwoWay ? Math.floor(all * STAGING.share) : all;
+    const threads = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / STAGING.perThread)));
+    // The link is idle while the first chunks are filled and the last are emptied, so a short copy has small ones.
+    const chunkBytes = clamp(2 ** Math.floor(Math.log2(job.bytes / threads / STAGING.chunks)), STAGING.least, SLOT_BYTES);
+    const control = new Int32Array(new SharedArrayBuffer(8));
+    const stop = (): void => void Atomics.store(control, 1, 1);
+    signal?.addEventListener('abort', stop);
+    const outcomes = await Promise.allSettled(
+      range(threads).map((at) => this.inTurn(job.isUpload ? at : all - 1 - at, { ...job, chunkBytes, control })),
+    );
+    signal?.removeEventListener('abort', stop);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    signal?.throwIfAborted();
+  }
+
+  private inTurn(thread: number, job: SharedJob): Promise<void> {
+    const done = Promise.resolve(this.turns[thread]).then(() => ask(this.workers[thread]!, job));
+    this.turns[thread] = done.catch(() => {});
+    return done;
   }
 
   async close(): Promise<void> {
@@ -80,7 +100,7 @@ async function answerOf(worker: Worker): Promise<void> {
   if (failure) throw new MemlaneError(failure);
 }
 
-function ask(worker: Worker, job: StagingJob | null): Promise<void> {
+function ask(worker: Worker, job: SharedJob | null): Promise<void> {
   worker.postMessage(job);
   return answerOf(worker);
 }

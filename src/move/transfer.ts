@@ -5,6 +5,12 @@ export interface Axis {
   fromStride: number;
 }
 
+/** An axis taken `step` indices at a time, in `extent` steps. None starts after `last`, so the final two may overlap. */
+export interface SteppedAxis extends Axis {
+  step: number;
+  last: number;
+}
+
 /** A copy as bare numbers. Addresses stay below 2^53. */
 export interface Transfer {
   to: number;
