@@ -16,7 +16,8 @@ struct Gather {
 template <class Word>
 constexpr unsigned WORDS_PER_THREAD = sizeof(Word) == 16 ? 2 : sizeof(Word) == 8 ? 4 : 8;
 
-// All of a thread's loads start before its first store, so that enough bytes are in flight.
+// All of a thread's loads start before its first store, so that enough bytes are in flight. They are marked as used
+// once, which leaves the cache to the sectors that are written in part.
 template <class Word, class Locate>
 __device__ void moveWords(const Gather &job, Locate offsetsOf) {
   const unsigned first = blockIdx.x * THREADS * WORDS_PER_THREAD<Word> + threadIdx.x;
@@ -28,7 +29,7 @@ __device__ void moveWords(const Gather &job, Locate offsetsOf) {
     const Offsets at = offsetsOf(first + k * THREADS);
     places[k] = at.to;
     memcpy(&words[k], &pattern, sizeof(Word));
-    if (job.from && first + k * THREADS < job.words) words[k] = *reinterpret_cast<const Word *>(job.from + at.from);
+    if (job.from && first + k * THREADS < job.words) words[k] = __ldcs(reinterpret_cast<const Word *>(job.from + at.from));
   }
 #pragma unroll
   for (unsigned k = 0; k < WORDS_PER_THREAD<Word>; k++) {

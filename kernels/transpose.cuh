@@ -41,7 +41,7 @@ __device__ void store(char *at, Word word) {
 // misaligned as its address in the source, so those words go into the tile as they are.
 template <class Element, class Word>
 __device__ void readRuns(const Side &side, const Run *runs, char *shared) {
-  constexpr unsigned AT_ONCE = sizeof(Word) > 8 ? 4 : 8, PACK = sizeof(Word) / sizeof(Element), ODD = PACK > 1 ? 3 : 0;
+  constexpr unsigned AT_ONCE = sizeof(Word) > 4 ? 64 / sizeof(Word) : 16, PACK = sizeof(Word) / sizeof(Element), ODD = PACK > 1 ? 3 : 0;
   const unsigned firstRun = side.threadsPerRun.divide(threadIdx.x);
   const unsigned element = min((threadIdx.x - firstRun * side.threadsPerRun.value) * PACK, side.length - 1);
   const size_t offset = element * side.step;
@@ -95,12 +95,12 @@ __device__ void writePackedRuns(const Transpose &job, const Run *runs, const cha
 #pragma unroll 4
   for (unsigned at = firstRun; at < side.runs; at += side.runsAtOnce) {
     const Run run = runs[at];
-    const unsigned head = HasEdges ? -uintptr_t(run.memory) % 4 / sizeof(Element) : 0;
+    const unsigned head = -uintptr_t(run.memory) % 4 / sizeof(Element) * HasEdges;
     if (HasEdges && first + head + PACK > side.length) continue;
     unsigned word = 0;
 #pragma unroll
     for (unsigned k = 0; k < PACK; k++) {
-      const unsigned slot = run.slot + ((k + turn) % PACK < head ? next[k] : own[k]);
+      const unsigned slot = run.slot + (HasEdges && (k + turn) % PACK < head ? next[k] : own[k]);
       word += unsigned(*reinterpret_cast<const Element *>(shared + slot)) << k * BITS;
     }
     store(run.memory + (first + head) * unsigned(sizeof(Element)), __funnelshift_l(word, word, (turn - head) * BITS));

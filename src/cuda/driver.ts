@@ -26,7 +26,6 @@ const SIGNATURES = {
   cuMemHostUnregister: 'void *',
   cuMemHostGetDevicePointer_v2: 'void *, void *, uint',
   cuStreamSynchronize: 'uint64',
-  cuEventSynchronize: 'uint64',
   cuMemcpyHtoD_v2: 'uint64, const void *, size_t',
   cuMemcpyDtoH_v2: 'void *, uint64, size_t',
   cuMemcpyAsync: 'uint64, uint64, size_t, uint64',

@@ -1,6 +1,8 @@
-import { ELEMENT_TYPES } from '../launch/elements.js';
+import { memoized } from '../system/collections.js';
+import { unknownName } from '../system/errors.js';
 import { range } from '../system/numbers.js';
-import { ShapeError } from './errors.js';
+import { ElementTypeError, ShapeError } from './errors.js';
+import { Resource, type Storage } from './resource.js';
 
 /** The typed array that holds each type on the host. Half-precision values are there as their bits. */
 export const HOST_TYPES = {
@@ -24,66 +26,137 @@ export type HostData<T extends ElementName = ElementName> = (typeof HOST_TYPES)[
 /** `[start, end)`, with a step if one is given. Null keeps the whole axis. */
 export type Slice = readonly [start: number, end: number, step?: number] | null;
 
-export const MOST_AXES = 7;
+const MOST_AXES = 7;
 
-/** One allocation, which an array shares with its views. */
-export interface Storage {
-  /** What made it. */
-  owner: object;
-  isDisposed: boolean;
-  isOnHost: boolean;
-  release(): void;
+/** What `slices` keep of each axis of `shape`. */
+export function cutsOf(
+  slices: readonly Slice[],
+  shape: readonly number[],
+  whole: object,
+): { start: number; extent: number; step: number }[] {
+  const refuse = (): never => {
+    throw new ShapeError(
+      `${JSON.stringify(slices)} is no slice of ${whole}`,
+      'give [start, end] or [start, end, step] for each axis, with 0 <= start <= end <= its extent and step >= 1',
+    );
+  };
+  if (!Array.isArray(slices) || slices.length > shape.length) refuse();
+  return shape.map((extent, axis) => {
+    const slice = slices[axis] ?? [0, extent];
+    const [start, end, step = 1] = Array.isArray(slice) ? slice : refuse();
+    if (![start, end, step].every(Number.isSafeInteger) || start < 0 || end < start || end > extent || step < 1) refuse();
+    return { start, extent: Math.ceil((end - start) / step), step };
+  });
+}
+
+export function requireElementType(type: ElementName): void {
+  if (Object.hasOwn(HOST_TYPES, type)) return;
+  const { message, fix } = unknownName('element type', `${type}`, Object.keys(HOST_TYPES));
+  throw new ElementTypeError(message, fix);
+}
+
+/** Throws unless there can be such an array. */
+export function bytesOf(type: ElementName, shape: readonly number[]): number {
+  requireElementType(type);
+  const isValid =
+    Array.isArray(shape) &&
+    shape.length <= MOST_AXES &&
+    shape.every((extent) => Number.isInteger(extent) && extent >= 0);
+  const bytes = isValid
+    ? shape.reduce((total, extent) => total * extent, HOST_TYPES[type].BYTES_PER_ELEMENT)
+    : Number.NaN;
+  if (!Number.isSafeInteger(bytes))
+    throw new ShapeError(
+      `${JSON.stringify(shape)} is no shape`,
+      `give a list of at most ${MOST_AXES} whole numbers, none below 0`,
+    );
+  return bytes;
 }
 
 export const rowMajorStrides = (shape: readonly number[]): number[] =>
   shape.map((_, axis) => shape.slice(axis + 1).reduce((stride, extent) => stride * extent, 1));
 
+/** All of an array but its place. Views share one, so that thousands of them stay in the processor's cache. */
+export interface Form<T extends ElementName = ElementName> {
+  type: T;
+  shape: readonly number[];
+  strides: readonly number[];
+  elementBytes: number;
+  length: number;
+  isContiguous: boolean;
+}
+
+const formOf = memoized(
+  (type: ElementName, shape: readonly number[], strides: readonly number[]): Form => ({
+    type,
+    shape: Object.freeze([...shape]),
+    strides: Object.freeze([...strides]),
+    elementBytes: HOST_TYPES[type].BYTES_PER_ELEMENT,
+    length: shape.reduce((count, extent) => count * extent, 1),
+    isContiguous: rowMajorStrides(shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]),
+  }),
+  (...parts) => parts.join(' '),
+);
+
 /** An array that the GPU can reach, or a view of one. */
-export class GpuArray<T extends ElementName = ElementName> implements Disposable {
-  readonly elementBytes: number;
-  readonly rank: number;
-  readonly length: number;
-  readonly byteLength: number;
-  /** Whether its elements lie in row-major order with no gaps. */
-  readonly isContiguous: boolean;
+export class GpuArray<T extends ElementName = ElementName> extends Resource {
+  /** @internal */
+  readonly form: Form<T>;
 
   /** @internal */
   constructor(
-    /** @internal */ readonly storage: Storage,
+    storage: Storage,
     /** The first element's address on the device. */
     readonly address: number,
-    readonly type: T,
-    readonly shape: readonly number[],
-    /** In elements. */
-    readonly strides: readonly number[] = rowMajorStrides(shape),
+    type: T,
+    shape: readonly number[],
+    strides: readonly number[] = rowMajorStrides(shape),
   ) {
-    this.elementBytes = ELEMENT_TYPES[type]!.bytes;
-    this.rank = shape.length;
-    this.length = shape.reduce((count, extent) => count * extent, 1);
-    this.byteLength = this.length * this.elementBytes;
-    this.isContiguous = rowMajorStrides(shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
+    super(storage);
+    this.form = formOf(type, shape, strides) as Form<T>;
+  }
+
+  get type(): T {
+    return this.form.type;
+  }
+
+  get shape(): readonly number[] {
+    return this.form.shape;
+  }
+
+  /** In elements. */
+  get strides(): readonly number[] {
+    return this.form.strides;
+  }
+
+  get rank(): number {
+    return this.shape.length;
+  }
+
+  get length(): number {
+    return this.form.length;
+  }
+
+  get elementBytes(): number {
+    return this.form.elementBytes;
+  }
+
+  get byteLength(): number {
+    return this.length * this.elementBytes;
+  }
+
+  /** Whether its elements lie in row-major order with no gaps. */
+  get isContiguous(): boolean {
+    return this.form.isContiguous;
   }
 
   /** A view of a part. Axes that are not listed stay whole. */
   slice(slices: readonly Slice[]): GpuArray<T> {
-    const refuse = (): never => {
-      throw new ShapeError(
-        `${JSON.stringify(slices)} is no slice of ${this}`,
-        'give [start, end] or [start, end, step] for each axis, with 0 <= start <= end <= its extent and step >= 1',
-      );
-    };
-    if (!Array.isArray(slices) || slices.length > this.shape.length) refuse();
-    const parts = this.shape.map((extent, axis) => {
-      const slice = slices[axis] ?? [0, extent];
-      const [start, end, step = 1] = Array.isArray(slice) ? slice : refuse();
-      if (![start, end, step].every(Number.isSafeInteger) || start < 0 || end < start || end > extent || step < 1)
-        refuse();
-      return {
-        start: start * this.strides[axis]!,
-        extent: Math.ceil((end - start) / step),
-        stride: step * this.strides[axis]!,
-      };
-    });
+    const parts = cutsOf(slices, this.shape, this).map(({ start, extent, step }, axis) => ({
+      start: start * this.strides[axis]!,
+      extent,
+      stride: step * this.strides[axis]!,
+    }));
     return new GpuArray(
       this.storage,
       parts.reduce((address, { start }) => address + start * this.elementBytes, this.address),
@@ -102,18 +175,7 @@ export class GpuArray<T extends ElementName = ElementName> implements Disposable
     return new GpuArray(this.storage, this.address, this.type, reordered(this.shape), reordered(this.strides));
   }
 
-  /** Frees the memory, for all its views, once the work already issued has ended. */
-  dispose(): void {
-    if (this.storage.isDisposed) return;
-    this.storage.isDisposed = true;
-    this.storage.release();
-  }
-
-  [Symbol.dispose](): void {
-    this.dispose();
-  }
-
-  toString(): string {
+  override toString(): string {
     return `${this.type}[${this.shape.join(', ')}]`;
   }
 }

@@ -1,18 +1,29 @@
-import type { GpuArray } from './array.js';
+import type { Form, GpuArray } from './array.js';
 import { Batch } from './batch.js';
-import { haveOneShape } from './operands.js';
 import type { Operation, Queue } from './queue.js';
+import type { Storage } from './resource.js';
 import type { Session } from './session.js';
 
 const LARGEST_BATCHED_BYTES = 2 ** 16;
 /** Fewer than this start sooner one by one than their list is sent. */
 const FEWEST_BATCHED = 6;
 
+/** A batch that has not begun, with the form and the allocations of its latest copy. */
+interface OpenBatch {
+  batch: Batch;
+  operation: Operation;
+  done: Promise<void>;
+  form: Form;
+  bytes: number;
+  target: Storage;
+  source: Storage;
+}
+
 /** Collects the small copies that follow each other in a stream, and runs them in as few launches as their order allows. */
 export class Batcher {
   /** Fresh memory for a long list costs more than filling it. */
   private spareList?: Float64Array;
-  private open?: { batch: Batch; operation: Operation; done: Promise<void> };
+  private open?: OpenBatch;
   /** Where the lists of batches go. It only grows. */
   private list = { address: 0, bytes: 0 };
 
@@ -21,31 +32,38 @@ export class Batcher {
     private readonly queue: Queue,
   ) {}
 
-  accepts(to: GpuArray, from: GpuArray): boolean {
-    const { storage: target, byteLength: bytes } = to;
-    const source = from.storage;
-    return (
-      bytes > 0 &&
-      bytes <= LARGEST_BATCHED_BYTES &&
-      to.isContiguous &&
-      from.isContiguous &&
-      to.type === from.type &&
-      target.owner === this.session &&
-      source.owner === this.session &&
-      !target.isDisposed &&
-      !source.isDisposed &&
-      haveOneShape(to, from) &&
-      Math.abs(to.address - from.address) >= bytes
-    );
+  /**
+   * Adds a copy that is like the one before, and so needs no checks; they would cost more than its share of the GPU's
+   * time. Disposing and closing both queue work, which ends the batch.
+   */
+  addAlike(to: GpuArray | undefined, from: GpuArray | undefined): Promise<void> | undefined {
+    const { open } = this;
+    if (
+      open === undefined ||
+      to?.form !== open.form ||
+      from?.form !== open.form ||
+      to.storage !== open.target ||
+      from.storage !== open.source ||
+      this.queue.last !== open.operation ||
+      Math.abs(to.address - from.address) < open.bytes
+    )
+      return undefined;
+    open.batch.add(to.address, from.address, open.bytes);
+    return open.done;
   }
 
-  add(to: GpuArray, from: GpuArray): Promise<void> {
-    if (!this.open || !this.queue.endsWith(this.open.operation)) this.open = this.newBatch();
-    this.open.batch.add(to.address, from.address, to.byteLength);
-    return this.open.done;
+  /** For two sides that have been checked. Nothing, where they are not for a batch. */
+  add(to: GpuArray, from: GpuArray): Promise<void> | undefined {
+    const bytes = to.byteLength;
+    const isSmall = bytes > 0 && bytes <= LARGEST_BATCHED_BYTES;
+    if (!isSmall || !to.isContiguous || !from.isContiguous || Math.abs(to.address - from.address) < bytes) return undefined;
+    const { batch, operation, done } = this.open && this.queue.last === this.open.operation ? this.open : this.newBatch();
+    this.open = { batch, operation, done, form: to.form, bytes, target: to.storage, source: from.storage };
+    batch.add(to.address, from.address, bytes);
+    return done;
   }
 
-  private newBatch(): NonNullable<Batcher['open']> {
+  private newBatch(): Pick<OpenBatch, 'batch' | 'operation' | 'done'> {
     const batch = new Batch(this.spareList);
     this.spareList = undefined;
     const operation = { run: () => this.runBatch(batch) };

@@ -3,10 +3,10 @@ import { DriverDevice } from '../device/driver-device.js';
 import { EmulatedDevice } from '../device/emulated-device.js';
 import { gpuNamed } from '../gpus/models.js';
 import { parsePtx } from '../ptx/parse.js';
-import { MemlaneError, unknownName } from '../system/errors.js';
+import { MemlaneError } from '../system/errors.js';
 import { runTool } from '../system/programs.js';
-import { type ElementName, GpuArray, HOST_TYPES, HostArray, type HostData, MOST_AXES, type Storage } from './array.js';
-import { ElementTypeError, ShapeError } from './errors.js';
+import { bytesOf, type ElementName, GpuArray, HOST_TYPES, HostArray, type HostData } from './array.js';
+import type { Storage } from './resource.js';
 import { Session } from './session.js';
 import { GpuStream } from './stream.js';
 import { GpuModule } from './user-kernels.js';
@@ -19,26 +19,6 @@ export interface DeviceOptions {
 /** Throws, saying why, where there is no GPU. */
 export async function openDevice({ emulate = false }: DeviceOptions = {}): Promise<Gpu> {
   return new Gpu(new Session(emulate ? new EmulatedDevice(gpuNamed('h100')) : new DriverDevice()));
-}
-
-function bytesOf(type: ElementName, shape: readonly number[]): number {
-  if (!Object.hasOwn(HOST_TYPES, type)) {
-    const { message, fix } = unknownName('element type', `${type}`, Object.keys(HOST_TYPES));
-    throw new ElementTypeError(message, fix);
-  }
-  const isValid =
-    Array.isArray(shape) &&
-    shape.length <= MOST_AXES &&
-    shape.every((extent) => Number.isInteger(extent) && extent >= 0);
-  const bytes = isValid
-    ? shape.reduce((total, extent) => total * extent, HOST_TYPES[type].BYTES_PER_ELEMENT)
-    : Number.NaN;
-  if (!Number.isSafeInteger(bytes))
-    throw new ShapeError(
-      `${JSON.stringify(shape)} is no shape`,
-      `give a list of at most ${MOST_AXES} whole numbers, none below 0`,
-    );
-  return bytes;
 }
 
 /** An open device, which is also its own first stream. */
@@ -66,7 +46,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
   array<T extends ElementName>(type: T, shape: readonly number[]): GpuArray<T> {
     this.session.requireOpen();
     const address = this.session.allocate(bytesOf(type, shape), () => `${type}[${shape.join(', ')}]`);
-    return new GpuArray(this.storageOf(address, false), address, type, [...shape]);
+    return new GpuArray(this.storageOf(address, false), address, type, shape);
   }
 
   /** A row-major array in pinned host memory, which copies and kernels reach across the link. */
@@ -80,7 +60,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
       bytes.byteOffset,
       byteLength / HOST_TYPES[type].BYTES_PER_ELEMENT,
     ) as HostData<T>;
-    return new HostArray(this.storageOf(Number(address), true), Number(address), type, [...shape], data);
+    return new HostArray(this.storageOf(Number(address), true), Number(address), type, shape, data);
   }
 
   /** A further stream, whose work is not ordered with any other's. It lasts until the device closes. */

@@ -38,12 +38,8 @@ function holds(data: HostData, type: ElementName): boolean {
   return name === HOST_TYPES[type].name || (type === 'f16' && name === 'Float16Array');
 }
 
-export function haveOneShape(a: GpuArray, b: GpuArray): boolean {
-  if (a.rank !== b.rank || a.length !== b.length) return false;
-  if (a.rank === 1) return true;
-  for (let axis = 0; axis < a.shape.length; axis++) if (a.shape[axis] !== b.shape[axis]) return false;
-  return true;
-}
+const haveOneShape = ({ shape: a }: GpuArray, { shape: b }: GpuArray): boolean =>
+  a.length === b.length && a.every((extent, axis) => extent === b[axis]);
 
 /** Throws unless `from` can be copied to `to`. */
 export function checkSides(to: Operand, from: Operand, owner: object): void {

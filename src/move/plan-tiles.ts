@@ -1,6 +1,6 @@
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
-import { SECTOR_BYTES, wavefrontsOf } from '../gpus/requests.js';
-import { maxBy } from '../system/collections.js';
+import { LINE_BYTES, SECTOR_BYTES, wavefrontsOf } from '../gpus/requests.js';
+import { maxBy, memoized } from '../system/collections.js';
 import { alignUp, range } from '../system/numbers.js';
 import { inOrderOf, type Stride, spanOf, type TileAxis, TUNING, tileShapeOf, volumeOf } from './tile-shape.js';
 import { type Axis, countOf, type SteppedAxis, THREADS, type Transfer } from './transfer.js';
@@ -36,28 +36,33 @@ const WORD_BYTES = 4;
 const RUN_BYTES = 16;
 /** A tile smaller than this leaves most of its block idle. */
 const FEWEST_TILE_WORDS = 256;
-const MOST_REMEMBERED = 256;
 
-export const remembered = new Map<string, Tiling | undefined>();
+/** The search takes longer than a small copy. */
+const search = memoized(
+  (transfer: Transfer): Tiling | undefined => {
+    const within = (bytes: number): Tiling | undefined => {
+      const shape = tileShapeOf(transfer, bytes);
+      return shape && volumeOf(shape) >= FEWEST_TILE_WORDS ? tilingFor(transfer, shape) : undefined;
+    };
+    const bytes = transfer.elementBytes < WORD_BYTES ? TUNING.narrow : TUNING.wide;
+    // Very short runs need long tables, which leave no room for a whole tile.
+    return within(bytes) ?? within(bytes / 2);
+  },
+  ({ to, from, elementBytes, axes }) => `${[TUNING.id, to % LINE_BYTES, from % LINE_BYTES, elementBytes, axes.map(Object.values)]}`,
+);
 
-/** Nothing, where a tile would not help. The search takes longer than a small copy, so its results are kept. */
-export function tilingOf(transfer: Transfer): Tiling | undefined {
-  if (!gainsFromTiles(transfer)) return undefined;
-  const { to, from, elementBytes, axes } = transfer;
-  const key = `${[to % SECTOR_BYTES, from % SECTOR_BYTES, elementBytes, axes.map(Object.values)]}`;
-  if (!remembered.has(key)) {
-    if (remembered.size === MOST_REMEMBERED) remembered.clear();
-    const shape = tileShapeOf(transfer);
-    remembered.set(key, shape && volumeOf(shape) >= FEWEST_TILE_WORDS ? tilingFor(transfer, shape) : undefined);
-  }
-  return remembered.get(key);
-}
+/** Nothing, where a tile would not help. */
+export const tilingOf = (transfer: Transfer): Tiling | undefined => (gainsFromTiles(transfer) ? search(transfer) : undefined);
 
+/** Rows that keep their order go straight across, unless their words are narrow or they would split many sectors. */
 function gainsFromTiles({ elementBytes, axes }: Transfer): boolean {
-  const [row] = axes;
-  if (!row || axes.length === 1) return false;
+  const [row, next] = axes;
+  if (!row || !next) return false;
   if (axes.some(({ fromStride }) => fromStride < row.fromStride)) return true;
-  return TUNING.same > 0 && row.toStride === elementBytes && row.fromStride === elementBytes;
+  if (row.toStride !== elementBytes || row.fromStride !== elementBytes) return false;
+  const rowBytes = row.extent * elementBytes;
+  const isShort = rowBytes < LINE_BYTES && rowBytes % (2 * SECTOR_BYTES) !== 0;
+  return elementBytes < WORD_BYTES || (isShort && axes.some(({ fromStride }) => fromStride === rowBytes));
 }
 
 const stepped = (axis: Axis, step: number): SteppedAxis => ({

@@ -14,6 +14,8 @@ interface Entry {
 
 /** Makes operations take effect in the order they were issued. Those of one turn of the event loop share one wait. */
 export class Queue {
+  /** The latest operation, until it begins. */
+  last?: Operation;
   private waiting: Entry[] = [];
   private given: Entry[] = [];
   private draining?: Promise<void>;
@@ -27,12 +29,8 @@ export class Queue {
     return !this.draining;
   }
 
-  /** Whether it has not begun, and nothing has been issued since. */
-  endsWith(operation: Operation): boolean {
-    return this.waiting[this.waiting.length - 1]?.operation === operation;
-  }
-
   add(operation: Operation): Promise<void> {
+    this.last = operation;
     this.draining ??= Promise.resolve().then(() => this.drain());
     return new Promise((resolve, reject) => void this.waiting.push({ operation, resolve, reject }));
   }
@@ -44,6 +42,7 @@ export class Queue {
 
   private async drain(): Promise<void> {
     while (this.waiting.length > 0) {
+      this.last = undefined;
       for (const entry of this.waiting.splice(0)) {
         const { operation } = entry;
         if (operation.isOnHost && this.given.length > 0) await this.awaitDevice();

@@ -7,16 +7,14 @@ import type { SharedJob, StagingSetup } from './staging.js';
 
 /** Moves chunks between ordinary memory and the GPU through two pinned slots: it fills one while the other travels. */
 
-const NO_TIMING = 2;
-
 const { context, slotBytes } = workerData as StagingSetup;
 const [NEXT, STOP] = [0, 1];
 call('cuCtxSetCurrent', context);
-const stream = obtain('cuStreamCreate', NON_BLOCKING);
 const pinned = obtain('cuMemHostAlloc', 2 * slotBytes, 0);
+// Threads queue for the driver, so each slot has a stream to wait on: an event would take one more call.
 const slots = range(2).map((index) => ({
   at: pinned + BigInt(index * slotBytes),
-  event: obtain('cuEventCreate', NO_TIMING),
+  stream: obtain('cuStreamCreate', NON_BLOCKING),
 }));
 
 function work(job: SharedJob): void {
@@ -26,31 +24,29 @@ function work(job: SharedJob): void {
   for (let turn = 0; Atomics.load(control, STOP) === 0; turn++) {
     const start = job.start + Atomics.add(control, NEXT, 1) * chunkBytes;
     if (start >= bytes) break;
-    const [{ at, event }, offset, count] = [slots[turn % 2]!, BigInt(start), Math.min(chunkBytes, bytes - start)];
+    const [{ at, stream }, offset, count] = [slots[turn % 2]!, BigInt(start), Math.min(chunkBytes, bytes - start)];
     const copyOnHost = (): void =>
       forEachRow(job, start, count, (inRows, inSlot, length) =>
         isUpload ? memmove(at + BigInt(inSlot), job.host + BigInt(inRows), length) : memmove(job.host + BigInt(inRows), at + BigInt(inSlot), length),
       );
     if (isUpload) {
-      if (turn >= 2) call('cuEventSynchronize', event);
+      if (turn >= 2) call('cuStreamSynchronize', stream);
       copyOnHost();
     }
     call('cuMemcpyAsync', isUpload ? device + offset : at, isUpload ? at : device + offset, count, stream);
-    call('cuEventRecord', event, stream);
     if (isUpload) continue;
     arriving?.();
     arriving = () => {
-      call('cuEventSynchronize', event);
+      call('cuStreamSynchronize', stream);
       copyOnHost();
     };
   }
   arriving?.();
-  call('cuStreamSynchronize', stream);
+  if (isUpload) for (const { stream } of slots) call('cuStreamSynchronize', stream);
 }
 
 function close(): void {
-  for (const { event } of slots) call('cuEventDestroy_v2', event);
-  call('cuStreamDestroy_v2', stream);
+  for (const { stream } of slots) call('cuStreamDestroy_v2', stream);
   call('cuMemFreeHost', pinned);
 }
 

@@ -31,7 +31,7 @@ const SLOT_BYTES = 2 ** 21;
 const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
-export const STAGING = { perThread: 2 ** 23, least: 2 ** 19, chunks: 8, share: 0.5 };
+export const STAGING = { perThread: 2 ** 23, least: 2 ** 20, chunks: 4, share: 0.5 };
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {

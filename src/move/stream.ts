@@ -48,11 +48,16 @@ export class GpuStream {
   }
 
   copy<T extends ElementName>(to: Operand<T>, from: Operand<T>, options?: CopyOptions): Promise<void> {
+    const batched = options === undefined ? this.batcher.addAlike(to as GpuArray, from as GpuArray) : undefined;
+    return batched ?? this.checkAndCopy(to, from, options);
+  }
+
+  private checkAndCopy(to: Operand, from: Operand, options?: CopyOptions): Promise<void> {
     try {
       this.session.requireOpen();
-      if (!options && to instanceof GpuArray && from instanceof GpuArray && this.batcher.accepts(to, from))
-        return this.batcher.add(to, from);
       checkSides(to, from, this.session);
+      const batched = !options && to instanceof GpuArray && from instanceof GpuArray && this.batcher.add(to, from);
+      if (batched) return batched;
       const operation =
         to instanceof GpuArray && from instanceof GpuArray
           ? this.onDevice(to, from)

@@ -1,5 +1,5 @@
-import { SECTOR_BYTES } from '../gpus/requests.js';
-import type { Axis, Transfer } from './transfer.js';
+import { LINE_BYTES, SECTOR_BYTES } from '../gpus/requests.js';
+import { type Axis, countOf, type Transfer } from './transfer.js';
 
 /** Chooses the box that one block of kernels/transpose.cuh moves. */
 
@@ -10,7 +10,7 @@ export interface TileAxis extends Axis {
   size: number;
 }
 
-export const TUNING = { wide: 16384, narrow: 24576, read: 48, write: 96, aligned: 16, block: 1500, same: 0 };
+export const TUNING = { wide: 16384, narrow: 20480, read: 48, write: 160, aligned: 32, line: 8, block: 800, id: 0 };
 const MOST_RUNS = 512;
 
 export const inOrderOf = <T extends Axis>(axes: T[], stride: Stride): T[] => axes.toSorted((a, b) => a[stride] - b[stride]);
@@ -44,8 +44,9 @@ function boxesAlong(axes: Axis[], stride: Stride, mostElements: number): number[
 }
 
 /** The box that loses least at the ends of its runs, to the start of its block, and where the last tiles overlap. */
-export function tileShapeOf({ to, from, elementBytes, axes }: Transfer): TileAxis[] | undefined {
-  const most = (elementBytes < 4 ? TUNING.narrow : TUNING.wide) / elementBytes;
+export function tileShapeOf({ to, from, elementBytes, axes }: Transfer, mostBytes: number): TileAxis[] | undefined {
+  const most = mostBytes / elementBytes;
+  const fewest = Math.min(most, countOf(axes)) / 2.5;
   const tile = axes.map((axis) => ({ ...axis, size: 1 }));
   const [readOrder, writeOrder] = [inOrderOf(tile, 'fromStride'), inOrderOf(tile, 'toStride')];
   const lossAtEnds = (order: TileAxis[], stride: Stride, start: number, split: number): number => {
@@ -53,17 +54,23 @@ export function tileShapeOf({ to, from, elementBytes, axes }: Transfer): TileAxi
     const length = volumeOf(span);
     if (volumeOf(tile) > MOST_RUNS * length) return Infinity;
     const figures = [start, length * elementBytes, ...order.slice(span.length).map((axis) => axis[stride])];
-    return (figures.every((bytes) => bytes % SECTOR_BYTES === 0) ? TUNING.aligned : split) / (length * elementBytes);
+    const alignedTo = (unit: number): boolean => figures.every((bytes) => bytes % unit === 0);
+    return (alignedTo(LINE_BYTES) ? TUNING.line : alignedTo(SECTOR_BYTES) ? TUNING.aligned : split) / (length * elementBytes);
   };
   let best: { cost: number; shape?: TileAxis[] } = { cost: Infinity };
   const written = boxesAlong(axes, 'toStride', most);
   for (const read of boxesAlong(axes, 'fromStride', most)) {
     for (const write of written) {
-      for (const [at, axis] of tile.entries()) axis.size = Math.max(read[at]!, write[at]!);
-      if (volumeOf(tile) > most) break;
+      let volume = 1;
+      for (let at = 0; at < tile.length; at++) {
+        tile[at]!.size = Math.max(read[at]!, write[at]!);
+        volume *= tile[at]!.size;
+      }
+      if (volume > most) break;
+      if (volume < fewest) continue;
       const overlap = tile.reduce((share, { extent, size }) => (share * size * Math.ceil(extent / size)) / extent, 1);
       const ends = lossAtEnds(readOrder, 'fromStride', from, TUNING.read) + lossAtEnds(writeOrder, 'toStride', to, TUNING.write);
-      const cost = overlap * (1 + ends + TUNING.block / (volumeOf(tile) * elementBytes));
+      const cost = overlap * (1 + ends + TUNING.block / (volume * elementBytes));
       if (cost < best.cost) best = { cost, shape: tile.map((axis) => ({ ...axis })) };
     }
   }

@@ -13,6 +13,17 @@ export function remember<K, V>(table: Table<K, V>, key: K, make: () => NoInfer<V
   return value;
 }
 
+const MOST_MEMOIZED = 256;
+
+/** Keeps the results for the keys that it has met lately. */
+export function memoized<A extends unknown[], V>(make: (...args: A) => V, keyOf: (...args: A) => string): (...args: A) => V {
+  const results = new Map<string, { value: V }>();
+  return (...args) => {
+    if (results.size > MOST_MEMOIZED) results.clear();
+    return remember(results, keyOf(...args), () => ({ value: make(...args) })).value;
+  };
+}
+
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
   for (const item of items) remember(groups, keyOf(item), () => []).push(item);
