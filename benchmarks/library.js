@@ -1,58 +1,28 @@
 // On a GPU: the library's copies beside the driver's, through the public interface, by the wall clock.
 import { spawnSync } from 'node:child_process';
-import { randomFillSync } from 'node:crypto';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
-import { openDevice } from 'memlane';
 import { call } from '../dist/cuda/driver.js';
 import { formatBytes, formatRate, formatSeconds } from '../dist/system/format.js';
 import { range, seededRandom, sum } from '../dist/system/numbers.js';
 import { packageFile } from '../dist/system/package-files.js';
-import { estimateOf } from '../dist/timing/statistics.js';
+import {
+  copySeconds,
+  GIB,
+  gpu,
+  median,
+  randomArray,
+  randomBytes,
+  runSuites,
+  seconds,
+  show,
+  startThreads,
+  times,
+  waited,
+} from './open-gpu.js';
 import { scratch, timed } from './run-check.js';
 
-const GIB = 2 ** 30;
-const gpu = await openDevice();
-const median = (samples) => estimateOf(samples).median;
-const show = (what, ...figures) => console.log(what.padEnd(44), figures.join('  '));
-const times = (ratio) => `${ratio.toFixed(2)}x`;
-
-async function seconds(work, rounds = 15) {
-  const samples = [];
-  for (const _ of range(rounds + 2)) {
-    const began = performance.now();
-    await work();
-    samples.push((performance.now() - began) / 1e3);
-  }
-  return median(samples.slice(2));
-}
-
-/** Several in a row, so that the wait at the end counts for little. */
-const copySeconds = async (to, from) =>
-  (await seconds(() => Promise.all(range(4).map(() => gpu.copy(to, from))), 5)) / 4;
-
-const NOISE = randomFillSync(new Uint8Array(2 ** 26));
-const randomBytes = (bytes) => Buffer.alloc(bytes, NOISE);
-
-/** The DRAM's rate depends on the data, so sources are random. */
-function randomArray(type, shape) {
-  const array = gpu.array(type, shape);
-  call('cuMemcpyHtoD_v2', array.address, NOISE, Math.min(NOISE.length, array.byteLength));
-  for (let done = NOISE.length; done < array.byteLength; done *= 2)
-    call('cuMemcpyAsync', array.address + done, array.address, Math.min(done, array.byteLength - done), 0);
-  return array;
-}
-
-const waited =
-  (...args) =>
-  () => {
-    call(...args);
-    call('cuStreamSynchronize', 0);
-  };
-
 async function host() {
-  await gpu.copy(gpu.array('u8', [2 ** 24]), new Uint8Array(2 ** 24));
-  await setTimeout(1500);
+  await startThreads();
   for (const bytes of [4, 2 ** 12, 2 ** 18, 2 ** 22, 2 ** 24, 2 ** 26, GIB]) {
     const [data, array, other] = [randomBytes(bytes), gpu.array('u8', [bytes]), gpu.array('u8', [bytes])];
     const rounds = bytes < 2 ** 20 ? 2000 : bytes < GIB ? 20 : 4;
@@ -187,7 +157,4 @@ async function leaks() {
   );
 }
 
-const SUITES = { leaks, host, strided, permutes, random };
-const named = Object.keys(SUITES).filter((name) => process.argv.includes(name));
-for (const name of named.length > 0 ? named : Object.keys(SUITES)) await SUITES[name]();
-await gpu.close();
+await runSuites({ leaks, host, strided, permutes, random });

@@ -6,7 +6,9 @@ import { writeGenerated } from './generated.js';
 const PTX_VERSION = '8.0';
 
 const SOURCES = [
-  ...['copy', 'shifted', 'gather', 'transpose', 'batch'].map((name) => `kernels/${name}.cuh`),
+  ...['copy', 'shifted', 'gather', 'transpose', 'batch', 'surface', 'bricks', 'matmul'].map(
+    (name) => `kernels/${name}.cuh`,
+  ),
   'examples/transpose.cu',
 ];
 

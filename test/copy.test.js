@@ -1,31 +1,13 @@
 // The library's copies, against a plain loop.
 import assert from 'node:assert/strict';
-import { after, before, describe, test } from 'node:test';
-import { openDevice } from '../dist/index.js';
+import { before, test } from 'node:test';
 import { HOST_TYPES } from '../dist/move/array.js';
 import { planCopy } from '../dist/move/plan.js';
-import { range, seededRandom } from '../dist/system/numbers.js';
-import { GPU } from './support/needs.js';
+import { range } from '../dist/system/numbers.js';
+import { assertSame, dice, onBothDevices } from './support/library.js';
 
 /** Floats are compared as bits, so these stand for all types. */
 const TYPES = ['u8', 'u16', 'u32', 'u64'];
-
-function dice(seed) {
-  const random = seededRandom(seed);
-  const below = (end) => Math.floor(random() * end);
-  const shuffled = (items) =>
-    items
-      .map((item) => [random(), item])
-      .sort(([a], [b]) => a - b)
-      .map(([, item]) => item);
-  const data = (type, length) => {
-    const values = new HOST_TYPES[type](length);
-    const bytes = new Uint8Array(values.buffer);
-    for (let at = 0; at < bytes.length; at++) bytes[at] = below(256);
-    return values;
-  };
-  return { below, shuffled, data, pick: (items) => items[below(items.length)] };
-}
 
 /** Where each element of a view lies in its array, in row-major order, worked out without the library. */
 function randomView(roll, shape, isPlain) {
@@ -56,137 +38,165 @@ function randomShape(roll) {
   return shape;
 }
 
-const assertSame = (got, wanted, what) =>
-  assert.ok(Buffer.from(got.buffer, got.byteOffset, got.byteLength).equals(Buffer.from(wanted.buffer)), what);
-
-for (const [where, needs, emulate, rounds] of [
-  ['the emulator', {}, true, 250],
-  ['a GPU', GPU, false, 1500],
-]) {
-  describe(`copies, on ${where}`, needs, () => {
-    let gpu;
-    before(async () => {
-      gpu = await openDevice({ emulate });
-    });
-    after(() => gpu.close());
-
-    async function filled(roll, type, shape, kind = 'array') {
-      const array = gpu[kind](type, shape);
-      const values = roll.data(type, array.length);
-      await gpu.copy(array, values);
-      return [array, values];
-    }
-
-    async function assertHolds(array, wanted, what) {
-      const got = new HOST_TYPES[array.type](array.length);
-      await gpu.copy(got, array);
-      assertSame(got, wanted, what);
-      array.dispose();
-    }
-
-    test('between random views, with nothing outside them touched', async () => {
-      const paths = new Set();
-      for (const seed of range(rounds)) {
-        const roll = dice(seed);
-        const [type, shape] = [roll.pick(TYPES), randomShape(roll)];
-        const [to, from] = range(2).map(() => randomView(roll, shape, seed % 2));
-        const [target, wanted] = await filled(roll, type, to.whole, seed % 7 ? 'array' : 'hostArray');
-        const [source, values] = await filled(roll, type, from.whole, seed % 5 ? 'array' : 'hostArray');
-        paths.add(gpu.plan(to.of(target), from.of(source)).path);
-        gpu.copy(to.of(target), from.of(source));
-        source.dispose();
-        for (const [index, at] of to.places.entries()) wanted[at] = values[from.places[index]];
-        await assertHolds(target, wanted, `seed ${seed}`);
-      }
-      assert.deepEqual([...paths].sort(), ['driver', 'gather', 'transpose']);
-    });
-
-    test('between views and typed arrays, and fills', async () => {
-      for (const seed of range(rounds / 5)) {
-        const roll = dice(seed);
-        const [type, view] = [roll.pick(TYPES), randomView(roll, randomShape(roll))];
-        const [array, wanted] = await filled(roll, type, view.whole);
-        const [sent, fetched] = range(2).map(() => roll.data(type, view.places.length));
-        gpu.copy(fetched, view.of(array));
-        await (seed % 2 ? gpu.fill(view.of(array), sent.fill(sent[0])[0]) : gpu.copy(view.of(array), sent));
-        assertSame(
-          fetched,
-          HOST_TYPES[type].from(view.places, (at) => wanted[at]),
-          `seed ${seed}`,
-        );
-        for (const [index, at] of view.places.entries()) wanted[at] = sent[index];
-        await assertHolds(array, wanted, `seed ${seed}`);
-      }
-    });
-
-    test('at every misalignment', async () => {
-      const roll = dice(1);
-      const [source, values] = await filled(roll, 'u8', [2 ** 20 + 200]);
-      for (const from of range(17)) {
-        const [to, bytes] = [1 + roll.below(15), 2 ** 20 + roll.below(150)];
-        const [target, wanted] = [gpu.array('u8', source.shape), new Uint8Array(source.length)];
-        const sides = [target.slice([[to, to + bytes]]), source.slice([[from, from + bytes]])];
-        assert.equal(gpu.plan(...sides).path, 'shifted');
-        gpu.fill(target, 0);
-        gpu.copy(...sides);
-        wanted.set(values.subarray(from, from + bytes), to);
-        await assertHolds(target, wanted, `${from} to ${to}`);
-      }
-    });
-
-    test('issued together, in order, however they overlap', async () => {
-      for (const seed of range(12)) {
-        const roll = dice(seed);
-        const [array, wanted] = await filled(roll, 'u8', [roll.pick([3000, 30_000, 300_000])]);
-        for (const _ of range(100)) {
-          const unit = roll.pick([1, 4, 16]);
-          const [bytes, to, from] = [300, array.length - 300, array.length - 300].map(
-            (end) => unit * roll.below(end / unit),
-          );
-          gpu.copy(array.slice([[to, to + bytes]]), array.slice([[from, from + bytes]]));
-          wanted.copyWithin(to, from, from + bytes);
-        }
-        await assertHolds(array, wanted, `seed ${seed}`);
-      }
-    });
-
-    test('of a matrix onto its own transpose', async () => {
-      const [array, values] = await filled(dice(1), 'u32', [100, 100]);
-      assert.equal(gpu.plan(array, array.permute([1, 0])).usesTemporary, true);
-      gpu.copy(array, array.permute([1, 0]));
-      await assertHolds(
-        array,
-        values.map((_, at) => values[(at % 100) * 100 + Math.floor(at / 100)]),
-      );
-    });
-
-    test('of long typed arrays, before the threads have started and after', async () => {
-      const array = gpu.array('u32', [5_000_003]);
-      for (const round of range(emulate ? 1 : 40)) {
-        const [sent, fetched] = [new Uint32Array(array.length + 1).subarray(1), new Uint32Array(array.length)];
-        for (let at = 0; at < sent.length; at++) sent[at] = at * 41 + round;
-        gpu.copy(array, sent);
-        await gpu.copy(fetched, array);
-        assertSame(sent, fetched, `round ${round}`);
-      }
-      array.dispose();
-    });
-
-    test('beyond 4 GiB', { skip: emulate && 'needs a GPU' }, async () => {
-      const [rows, columns] = [70_000, 66_000];
-      const [a, b] = [gpu.array('u8', [rows, columns]), gpu.array('u8', [columns, rows])];
-      const sent = dice(1).data('u8', columns);
-      gpu.fill(a, 7);
-      gpu.copy(a.slice([[rows - 1, rows]]), sent);
-      gpu.copy(b, a.permute([1, 0]));
-      a.dispose();
-      const got = new Uint8Array(2 * columns);
-      await gpu.copy(got, b.slice([null, [rows - 2, rows]]).permute([1, 0]));
-      assertSame(got, Uint8Array.from([...Array(columns).fill(7), ...sent]));
-      b.dispose();
-    });
+onBothDevices('copies', (on) => {
+  const { emulate } = on;
+  const rounds = emulate ? 250 : 1500;
+  let gpu;
+  before(() => {
+    gpu = on.gpu;
   });
-}
+
+  async function filled(roll, type, shape, kind = 'array') {
+    const array = gpu[kind](type, shape);
+    const values = roll.data(type, array.length);
+    await gpu.copy(array, values);
+    return [array, values];
+  }
+
+  async function assertHolds(array, wanted, what) {
+    const got = new HOST_TYPES[array.type](array.length);
+    await gpu.copy(got, array);
+    assertSame(got, wanted, what);
+    array.dispose();
+  }
+
+  test('between random views, with nothing outside them touched', async () => {
+    const paths = new Set();
+    for (const seed of range(rounds)) {
+      const roll = dice(seed);
+      const [type, shape] = [roll.pick(TYPES), randomShape(roll)];
+      const [to, from] = range(2).map(() => randomView(roll, shape, seed % 2));
+      const [target, wanted] = await filled(roll, type, to.whole, seed % 7 ? 'array' : 'hostArray');
+      const [source, values] = await filled(roll, type, from.whole, seed % 5 ? 'array' : 'hostArray');
+      paths.add(gpu.plan(to.of(target), from.of(source)).path);
+      gpu.copy(to.of(target), from.of(source));
+      source.dispose();
+      for (const [index, at] of to.places.entries()) wanted[at] = values[from.places[index]];
+      await assertHolds(target, wanted, `seed ${seed}`);
+    }
+    assert.deepEqual([...paths].sort(), ['driver', 'gather', 'transpose']);
+  });
+
+  test('of permutes that span many tiles, with odd extents and offsets', async () => {
+    for (const seed of range(rounds / 5)) {
+      const roll = dice(seed);
+      const [type, rank] = [roll.pick(['u8', 'u8', 'u16', 'u32']), 2 + roll.below(4)];
+      const shape = range(rank).map(() => 2 + roll.below(2 * 150_000 ** (1 / rank)));
+      const [to, from] = range(2).map((side) => randomView(roll, shape, side || seed % 2));
+      const [target, wanted] = await filled(roll, type, to.whole);
+      const [source, values] = await filled(roll, type, from.whole);
+      gpu.copy(to.of(target), from.of(source));
+      source.dispose();
+      for (const [index, at] of to.places.entries()) wanted[at] = values[from.places[index]];
+      await assertHolds(target, wanted, `seed ${seed}`);
+    }
+  });
+
+  test('between views and typed arrays, and fills', async () => {
+    for (const seed of range(rounds / 5)) {
+      const roll = dice(seed);
+      const [type, view] = [roll.pick(TYPES), randomView(roll, randomShape(roll))];
+      const [array, wanted] = await filled(roll, type, view.whole);
+      const [sent, fetched] = range(2).map(() => roll.data(type, view.places.length));
+      gpu.copy(fetched, view.of(array));
+      await (seed % 2 ? gpu.fill(view.of(array), sent.fill(sent[0])[0]) : gpu.copy(view.of(array), sent));
+      assertSame(
+        fetched,
+        HOST_TYPES[type].from(view.places, (at) => wanted[at]),
+        `seed ${seed}`,
+      );
+      for (const [index, at] of view.places.entries()) wanted[at] = sent[index];
+      await assertHolds(array, wanted, `seed ${seed}`);
+    }
+  });
+
+  test('at every misalignment', async () => {
+    const roll = dice(1);
+    const [source, values] = await filled(roll, 'u8', [2 ** 20 + 200]);
+    for (const from of range(17)) {
+      const [to, bytes] = [1 + roll.below(15), 2 ** 20 + roll.below(150)];
+      const [target, wanted] = [gpu.array('u8', source.shape), new Uint8Array(source.length)];
+      const sides = [target.slice([[to, to + bytes]]), source.slice([[from, from + bytes]])];
+      assert.equal(gpu.plan(...sides).path, 'shifted');
+      gpu.fill(target, 0);
+      gpu.copy(...sides);
+      wanted.set(values.subarray(from, from + bytes), to);
+      await assertHolds(target, wanted, `${from} to ${to}`);
+    }
+  });
+
+  test('issued together, in order, however they overlap', async () => {
+    for (const seed of range(12)) {
+      const roll = dice(seed);
+      const [array, wanted] = await filled(roll, 'u8', [roll.pick([3000, 30_000, 300_000])]);
+      for (const _ of range(100)) {
+        const unit = roll.pick([1, 4, 16]);
+        const [bytes, to, from] = [300, array.length - 300, array.length - 300].map(
+          (end) => unit * roll.below(end / unit),
+        );
+        gpu.copy(array.slice([[to, to + bytes]]), array.slice([[from, from + bytes]]));
+        wanted.copyWithin(to, from, from + bytes);
+      }
+      await assertHolds(array, wanted, `seed ${seed}`);
+    }
+  });
+
+  test('that are alike are still checked, once one side is gone or they overlap', async () => {
+    const [array, wanted] = await filled(dice(1), 'u8', [64]);
+    const part = (start) => array.slice([[start, start + 8]]);
+    for (const [to, from] of [
+      [0, 16],
+      [8, 32],
+      [20, 16],
+      [40, 20],
+    ]) {
+      gpu.copy(part(to), part(from));
+      wanted.copyWithin(to, from, from + 8);
+    }
+    await assertHolds(array.slice([]), wanted);
+    const other = gpu.array('u8', [8]);
+    const sides = [gpu.array('u8', [8]), other];
+    gpu.copy(...sides);
+    other.dispose();
+    await assert.rejects(gpu.copy(...sides), /disposed/);
+  });
+
+  test('of a matrix onto its own transpose', async () => {
+    const [array, values] = await filled(dice(1), 'u32', [100, 100]);
+    assert.equal(gpu.plan(array, array.permute([1, 0])).usesTemporary, true);
+    gpu.copy(array, array.permute([1, 0]));
+    await assertHolds(
+      array,
+      values.map((_, at) => values[(at % 100) * 100 + Math.floor(at / 100)]),
+    );
+  });
+
+  test('of long typed arrays, before the threads have started and after', async () => {
+    const array = gpu.array('u32', [5_000_003]);
+    for (const round of range(emulate ? 1 : 40)) {
+      const [sent, fetched] = [new Uint32Array(array.length + 1).subarray(1), new Uint32Array(array.length)];
+      for (let at = 0; at < sent.length; at++) sent[at] = at * 41 + round;
+      gpu.copy(array, sent);
+      await gpu.copy(fetched, array);
+      assertSame(sent, fetched, `round ${round}`);
+    }
+    array.dispose();
+  });
+
+  test('beyond 4 GiB', { skip: emulate && 'needs a GPU' }, async () => {
+    const [rows, columns] = [70_000, 66_000];
+    const [a, b] = [gpu.array('u8', [rows, columns]), gpu.array('u8', [columns, rows])];
+    const sent = dice(1).data('u8', columns);
+    gpu.fill(a, 7);
+    gpu.copy(a.slice([[rows - 1, rows]]), sent);
+    gpu.copy(b, a.permute([1, 0]));
+    a.dispose();
+    const got = new Uint8Array(2 * columns);
+    await gpu.copy(got, b.slice([null, [rows - 2, rows]]).permute([1, 0]));
+    assertSame(got, Uint8Array.from([...Array(columns).fill(7), ...sent]));
+    b.dispose();
+  });
+});
 
 test('the planner merges axes, and cuts what 32 bits cannot count', () => {
   const plan = (...axes) =>

@@ -1,5 +1,6 @@
 // Whole programs on the emulator, against what they printed on an H100.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { check } from './support/cli.js';
 import { CUDA_12, GPU, NVCC } from './support/needs.js';
@@ -54,11 +55,23 @@ for (const [where, needs, onGpu] of [
 
     test("memlane's own kernels are right when called from C++, and quiet", async () => {
       const { stdout, result } = await check([testFile('programs/headers.cu'), '--nvcc=-O2'], { onGpu });
-      assert.equal(stdout, 'copy 0\nshifted 0\nrows 0\ntranspose 0\nbatch 0\n');
+      assert.equal(stdout, 'copy 0\nshifted 0\nrows 0\ntranspose 0\nbatch 0\nbricks 0\nsurface 0\nmatmul 0\n');
       assert.deepEqual(
         result.findings.filter(({ kernel, severity }) => kernel && severity !== 'note'),
         [],
       );
+    });
+
+    test('the examples that findings point to print what they say, and have no errors', async () => {
+      for (const [name, lines] of Object.entries({ 'surface-write': 1, samplers: 6, pipeline: 1 })) {
+        const path = testFile(`../examples/${name}.cu`);
+        const { stdout, result } = await check([path], { onGpu });
+        assert.equal(stdout, `${/printf.*\/\/ (.*)/.exec(readFileSync(path, 'utf8'))[1]}\n`.repeat(lines));
+        assert.deepEqual(
+          result.findings.filter(({ rule, severity }) => severity === 'error' || /copy|overlap/.test(rule)),
+          [],
+        );
+      }
     });
 
     test('Thrust and CUB are right, and quiet', async () => {

@@ -41,9 +41,12 @@ async function findInToolkit(folders: string[], file: string): Promise<string | 
 
 export const findPtxas = (): Promise<string | undefined> => findInToolkit(['bin'], 'ptxas');
 
+export const findToolkitLibrary = (name: string): Promise<string | undefined> =>
+  findInToolkit(['lib64', 'lib', 'lib/x86_64-linux-gnu'], name);
+
 export async function requireCupti(): Promise<{ includes: string[]; library: string }> {
   const headers = await Promise.all(['cupti.h', 'cuda.h'].map((name) => findInToolkit(['include'], name)));
-  const library = await findInToolkit(['lib64', 'lib', 'lib/x86_64-linux-gnu'], 'libcupti.so');
+  const library = await findToolkitLibrary('libcupti.so');
   if (!library || headers.includes(undefined)) {
     throw new MemlaneError(
       "CUPTI, the toolkit's tracing library, was not found, and it is needed to watch a program on a GPU",

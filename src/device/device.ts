@@ -1,6 +1,8 @@
+import type { BoxEnd } from '../cuda/textures.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
 import type { Gpu } from '../gpus/models.js';
-import type { Shape } from '../gpus/shape.js';
+import type { Shape, Triple } from '../gpus/shape.js';
+import type { Format, Image, Sampling } from '../gpus/texture.js';
 import type { PtxModule } from '../ptx/syntax.js';
 
 export interface DeviceKernel {
@@ -12,6 +14,14 @@ export interface DeviceKernel {
 export interface DeviceModule {
   kernel(name: string): DeviceKernel;
   variable(name: string): { address: bigint; bytes: number };
+}
+
+/** A CUDA array, with its surface. */
+export interface DeviceArray extends Format {
+  handle: bigint;
+  surface: bigint;
+  /** A depth of 0 makes it 2D. */
+  extent: Triple;
 }
 
 /** Work on one stream happens in order. 0n is the default stream. */
@@ -35,10 +45,18 @@ export interface Device {
   exchange(address: bigint, data: ArrayBufferView, isUpload: boolean): void;
   load(module: PtxModule): DeviceModule;
 
+  createArray(format: Format, extent: Triple): DeviceArray;
+  destroyArray(array: DeviceArray): void;
+  /** Over an array's handle, or in 2D over linear memory. */
+  createTexture(over: bigint | Image, sampling: Sampling): bigint;
+  destroyTexture(texture: bigint): void;
+
   createStream(): Stream;
   createEvent(): DeviceEvent;
   destroyEvent(event: DeviceEvent): void;
   copy(to: bigint, from: bigint, bytes: number, stream?: Stream): void;
+  /** The size is in bytes, rows and slices. */
+  copyBox(to: BoxEnd, from: BoxEnd, size: Triple, stream?: Stream): void;
   fill(address: bigint, byte: number, bytes: number, stream?: Stream): void;
   /** `packed` holds the arguments at their aligned offsets. */
   launch(kernel: DeviceKernel, shape: Shape, packed: Uint8Array, stream?: Stream): void;
@@ -46,6 +64,8 @@ export interface Device {
   waitFor(event: DeviceEvent, stream?: Stream): void;
   /** Waits for the work on one stream, with the event loop left free. */
   synchronize(stream?: Stream): Promise<void>;
+  /** The same, up to an event. */
+  reach(event: DeviceEvent): Promise<void>;
   /** On the emulator this is the emulator's time, which says nothing of a GPU's. */
   secondsBetween(start: DeviceEvent, end: DeviceEvent): number;
 

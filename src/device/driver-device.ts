@@ -1,16 +1,27 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FUNCTION_ATTRIBUTE } from '../cuda/attributes.js';
-import { call, check, DriverError, describeGpu, NON_BLOCKING, obtain, tryCall } from '../cuda/driver.js';
+import {
+  call,
+  check,
+  type DriverCall,
+  DriverError,
+  describeGpu,
+  NON_BLOCKING,
+  obtain,
+  tryCall,
+} from '../cuda/driver.js';
+import { arrayDescriptor, type BoxEnd, boxCopy, resourceDescriptor, textureDescriptor } from '../cuda/textures.js';
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
 import type { Gpu } from '../gpus/models.js';
-import type { Shape } from '../gpus/shape.js';
+import type { Shape, Triple } from '../gpus/shape.js';
+import type { Format, Image, Sampling } from '../gpus/texture.js';
 import { boundOnThreads, type PtxModule } from '../ptx/syntax.js';
-import { once } from '../system/collections.js';
+import { once, remember } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
 import { addressOf, PAGE_BYTES } from '../system/libc.js';
 import { alignUp } from '../system/numbers.js';
-import type { Device, DeviceEvent, DeviceKernel, DeviceModule, Stream } from './device.js';
+import type { Device, DeviceArray, DeviceEvent, DeviceKernel, DeviceModule, Stream } from './device.js';
 
 const NOT_READY = 600;
 const [ERROR_LOG, ERROR_LOG_BYTES] = [5, 6];
@@ -33,7 +44,8 @@ export class DriverDevice implements Device {
   readonly context: bigint;
   private readonly pinned = new Map<bigint, Uint8Array>();
   private readonly ordinal: number;
-  private readonly owned = new Map<bigint, Parameters<typeof call>[0]>();
+  /** By the call that releases them, since textures and surfaces are numbered alike. */
+  private readonly owned = new Map<DriverCall, Set<bigint>>();
   private readonly sideStream = once(() => this.own(obtain('cuStreamCreate', NON_BLOCKING), 'cuStreamDestroy_v2'));
 
   constructor(index = 0) {
@@ -43,9 +55,14 @@ export class DriverDevice implements Device {
     call('cuCtxSetCurrent', this.context);
   }
 
-  private own(handle: bigint, release: Parameters<typeof call>[0]): bigint {
-    this.owned.set(handle, release);
+  private own(handle: bigint, release: DriverCall): bigint {
+    remember(this.owned, release, () => new Set()).add(handle);
     return handle;
+  }
+
+  private release(handle: bigint, release: DriverCall): void {
+    call(release, handle);
+    this.owned.get(release)!.delete(handle);
   }
 
   freeBytes(): number {
@@ -70,9 +87,8 @@ export class DriverDevice implements Device {
   free(address: bigint): void {
     const pages = this.pinned.get(address);
     if (pages) call('cuMemHostUnregister', pages);
-    else call('cuMemFree_v2', address);
+    else this.release(address, 'cuMemFree_v2');
     this.pinned.delete(address);
-    this.owned.delete(address);
   }
 
   write(address: bigint, from: ArrayBufferView): void {
@@ -120,6 +136,28 @@ export class DriverDevice implements Device {
     };
   }
 
+  createArray(format: Format, extent: Triple): DeviceArray {
+    const handle = this.own(obtain('cuArray3DCreate_v2', arrayDescriptor(format, extent)), 'cuArrayDestroy');
+    const surface = this.own(obtain('cuSurfObjectCreate', resourceDescriptor(handle)), 'cuSurfObjectDestroy');
+    return { ...format, handle, surface, extent };
+  }
+
+  destroyArray({ handle, surface }: DeviceArray): void {
+    this.release(surface, 'cuSurfObjectDestroy');
+    this.release(handle, 'cuArrayDestroy');
+  }
+
+  createTexture(over: bigint | Image, sampling: Sampling): bigint {
+    return this.own(
+      obtain('cuTexObjectCreate', resourceDescriptor(over), textureDescriptor(sampling), null),
+      'cuTexObjectDestroy',
+    );
+  }
+
+  destroyTexture(texture: bigint): void {
+    this.release(texture, 'cuTexObjectDestroy');
+  }
+
   createStream(): Stream {
     return this.own(obtain('cuStreamCreate', 0), 'cuStreamDestroy_v2');
   }
@@ -129,12 +167,15 @@ export class DriverDevice implements Device {
   }
 
   destroyEvent(event: DeviceEvent): void {
-    call('cuEventDestroy_v2', event);
-    this.owned.delete(event);
+    this.release(event, 'cuEventDestroy_v2');
   }
 
   copy(to: bigint, from: bigint, bytes: number, stream = 0n): void {
     call('cuMemcpyAsync', to, from, bytes, stream);
+  }
+
+  copyBox(to: BoxEnd, from: BoxEnd, size: Triple, stream = 0n): void {
+    call('cuMemcpy3DAsync_v2', boxCopy(to, from, size), stream);
   }
 
   fill(address: bigint, byte: number, bytes: number, stream = 0n): void {
@@ -168,10 +209,18 @@ export class DriverDevice implements Device {
     call('cuStreamWaitEvent', stream, event, 0);
   }
 
-  async synchronize(stream = 0n): Promise<void> {
+  synchronize(stream = 0n): Promise<void> {
+    return this.poll('cuStreamQuery', stream);
+  }
+
+  reach(event: DeviceEvent): Promise<void> {
+    return this.poll('cuEventQuery', event);
+  }
+
+  private async poll(query: DriverCall, handle: bigint): Promise<void> {
     const began = performance.now();
     for (;;) {
-      const status = tryCall('cuStreamQuery', stream);
+      const status = tryCall(query, handle);
       if (status !== NOT_READY) return check('work on the GPU', status);
       const waited = performance.now() - began;
       if (waited > SPIN_MS) await (waited < POLL_MS ? setImmediate() : setTimeout(1));
@@ -187,7 +236,7 @@ export class DriverDevice implements Device {
   /** After a kernel has crashed every call fails, so failures here say nothing new. */
   async close(): Promise<void> {
     tryCall('cuCtxSynchronize');
-    for (const [handle, release] of this.owned) tryCall(release, handle);
+    for (const [release, handles] of [...this.owned].reverse()) for (const handle of handles) tryCall(release, handle);
     for (const pages of this.pinned.values()) tryCall('cuMemHostUnregister', pages);
     this.owned.clear();
     this.pinned.clear();

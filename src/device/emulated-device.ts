@@ -1,12 +1,14 @@
+import type { BoxEnd } from '../cuda/textures.js';
 import type { Piece } from '../emulator/allocator.js';
 import { Emulator, type Launch } from '../emulator/emulator.js';
 import { Kernel } from '../emulator/kernel.js';
 import { mostSharedBytesPerBlock, refusalOf } from '../gpus/launch-limits.js';
 import type { Gpu } from '../gpus/models.js';
-import type { Shape } from '../gpus/shape.js';
+import { type Shape, type Triple, volumeOf } from '../gpus/shape.js';
+import { elementBytes, type Format, type Image, PLAIN_SAMPLING, type Sampling } from '../gpus/texture.js';
 import { boundOnThreads, type PtxModule } from '../ptx/syntax.js';
 import { MemlaneError } from '../system/errors.js';
-import type { Device, DeviceEvent, DeviceKernel, DeviceModule, Stream } from './device.js';
+import type { Device, DeviceArray, DeviceEvent, DeviceKernel, DeviceModule, Stream } from './device.js';
 
 interface EmulatedKernel extends DeviceKernel, Pick<Launch, 'kernel' | 'addressOf'> {}
 
@@ -18,6 +20,7 @@ export class EmulatedDevice implements Device {
   readonly isEmulated = true;
   readonly emulator: Emulator;
   private readonly pieces = new Map<bigint, Piece>();
+  private readonly arrays = new Map<bigint, Image>();
   private readonly times = new Map<DeviceEvent, number>();
   private queue = Promise.resolve();
   private handles = 0n;
@@ -30,6 +33,11 @@ export class EmulatedDevice implements Device {
   /** As on a GPU, a failure is final: no later work runs. */
   private enqueue(work: () => unknown): void {
     this.queue = this.queue.then(async () => void (await work()));
+    this.queue.catch(() => {});
+  }
+
+  private afterWork(release: () => void): void {
+    this.queue = this.queue.finally(release);
     this.queue.catch(() => {});
   }
 
@@ -58,7 +66,7 @@ export class EmulatedDevice implements Device {
     const piece = this.pieces.get(address);
     if (!piece) throw new MemlaneError(`0x${address.toString(16)} is not the start of an allocation`);
     this.pieces.delete(address);
-    this.enqueue(() => this.emulator.allocator.free(piece));
+    this.afterWork(() => this.emulator.allocator.free(piece));
   }
 
   write(address: bigint, from: ArrayBufferView): void {
@@ -86,6 +94,28 @@ export class EmulatedDevice implements Device {
     };
   }
 
+  createArray(format: Format, extent: Triple): DeviceArray {
+    const solid: Triple = [extent[0], extent[1], extent[2] || 1];
+    const address = this.allocate(volumeOf(solid) * elementBytes(format));
+    this.arrays.set(address, { ...format, address, extent: solid, pitch: extent[0] * elementBytes(format) });
+    return { ...format, handle: address, surface: this.createTexture(address, PLAIN_SAMPLING), extent };
+  }
+
+  destroyArray({ handle, surface }: DeviceArray): void {
+    this.destroyTexture(surface);
+    this.arrays.delete(handle);
+    this.free(handle);
+  }
+
+  createTexture(over: bigint | Image, sampling: Sampling): bigint {
+    const image = typeof over === 'bigint' ? this.arrays.get(over)! : over;
+    return this.emulator.addTexture({ ...image, ...sampling, isBuffer: false });
+  }
+
+  destroyTexture(texture: bigint): void {
+    this.afterWork(() => this.emulator.textures.delete(texture));
+  }
+
   createStream(): Stream {
     return ++this.handles;
   }
@@ -101,6 +131,17 @@ export class EmulatedDevice implements Device {
   copy(to: bigint, from: bigint, bytes: number): void {
     const [target, source] = [this.span(to, bytes), this.span(from, bytes)];
     this.enqueue(() => source.copy(target));
+  }
+
+  copyBox(to: BoxEnd, from: BoxEnd, [bytes, rows, slices]: Triple): void {
+    const rowAt = (end: BoxEnd, y: number, z: number): Buffer => {
+      if (!('array' in end)) return this.span(end.address + BigInt((z * end.rowsPerSlice + y) * end.pitch), bytes);
+      const [{ address, extent, pitch }, [left, top, front]] = [this.arrays.get(end.array)!, end.origin];
+      return this.span(address + BigInt(((front + z) * extent[1] + top + y) * pitch + left), bytes);
+    };
+    this.enqueue(() => {
+      for (let z = 0; z < slices; z++) for (let y = 0; y < rows; y++) rowAt(from, y, z).copy(rowAt(to, y, z));
+    });
   }
 
   fill(address: bigint, byte: number, bytes: number): void {
@@ -140,6 +181,10 @@ export class EmulatedDevice implements Device {
   waitFor(): void {}
 
   synchronize(): Promise<void> {
+    return this.queue;
+  }
+
+  reach(): Promise<void> {
     return this.queue;
   }
 

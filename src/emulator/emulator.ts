@@ -1,4 +1,5 @@
 import { type Shape, volumeOf } from '../gpus/shape.js';
+import type { Texture } from '../gpus/texture.js';
 import type { PtxModule, Variable } from '../ptx/syntax.js';
 import { remember } from '../system/collections.js';
 import { UnsupportedError } from '../system/errors.js';
@@ -12,7 +13,6 @@ import { HEAP_SLACK } from './run/device-heap.js';
 import { CONTROL, type Code, type Job, newControl, type Outcome } from './run/job.js';
 import { Machine } from './run/machine.js';
 import { Runner } from './run/runner.js';
-import type { Texture } from './textures/texture.js';
 import { initialize } from './variables.js';
 
 /** A launch that is over sooner than this is not worth waking other threads for. */
@@ -39,6 +39,7 @@ export class Emulator {
   readonly textures = new Map<bigint, Texture>();
   readonly crew: Crew;
   heapLimit = 8 * 2 ** 20;
+  private lastTexture = 0n;
   private heap?: Piece;
   private gridWorkspace?: Piece;
   private readonly machine = new Machine(this.memory, this.space);
@@ -54,6 +55,11 @@ export class Emulator {
   bytesAt(address: bigint, bytes: number): Buffer | undefined {
     const place = this.space.resolve(address, bytes, true);
     return place === undefined ? undefined : this.memory.bytes.subarray(place, place + bytes);
+  }
+
+  addTexture(texture: Texture): bigint {
+    this.textures.set(++this.lastTexture, texture);
+    return this.lastTexture;
   }
 
   /** Gives a module's variables their memory and first values, each when it is first asked for. */

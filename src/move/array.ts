@@ -44,7 +44,8 @@ export function cutsOf(
   return shape.map((extent, axis) => {
     const slice = slices[axis] ?? [0, extent];
     const [start, end, step = 1] = Array.isArray(slice) ? slice : refuse();
-    if (![start, end, step].every(Number.isSafeInteger) || start < 0 || end < start || end > extent || step < 1) refuse();
+    if (![start, end, step].every(Number.isSafeInteger) || start < 0 || end < start || end > extent || step < 1)
+      refuse();
     return { start, extent: Math.ceil((end - start) / step), step };
   });
 }
@@ -99,7 +100,7 @@ const formOf = memoized(
 );
 
 /** An array that the GPU can reach, or a view of one. */
-export class GpuArray<T extends ElementName = ElementName> extends Resource {
+export class GpuArray<T extends ElementName = ElementName> extends Resource<T> {
   /** @internal */
   readonly form: Form<T>;
 
@@ -133,7 +134,7 @@ export class GpuArray<T extends ElementName = ElementName> extends Resource {
     return this.shape.length;
   }
 
-  get length(): number {
+  override get length(): number {
     return this.form.length;
   }
 
@@ -173,10 +174,6 @@ export class GpuArray<T extends ElementName = ElementName> extends Resource {
       throw new ShapeError(`[${order}] is no order of the axes of ${this}`, `name each of ${axes.join(', ')} once`);
     const reordered = (figures: readonly number[]): number[] => order.map((axis) => figures[axis]!);
     return new GpuArray(this.storage, this.address, this.type, reordered(this.shape), reordered(this.strides));
-  }
-
-  override toString(): string {
-    return `${this.type}[${this.shape.join(', ')}]`;
   }
 }
 

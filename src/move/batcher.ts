@@ -56,8 +56,10 @@ export class Batcher {
   add(to: GpuArray, from: GpuArray): Promise<void> | undefined {
     const bytes = to.byteLength;
     const isSmall = bytes > 0 && bytes <= LARGEST_BATCHED_BYTES;
-    if (!isSmall || !to.isContiguous || !from.isContiguous || Math.abs(to.address - from.address) < bytes) return undefined;
-    const { batch, operation, done } = this.open && this.queue.last === this.open.operation ? this.open : this.newBatch();
+    if (!isSmall || !to.isContiguous || !from.isContiguous || Math.abs(to.address - from.address) < bytes)
+      return undefined;
+    const { batch, operation, done } =
+      this.open && this.queue.last === this.open.operation ? this.open : this.newBatch();
     this.open = { batch, operation, done, form: to.form, bytes, target: to.storage, source: from.storage };
     batch.add(to.address, from.address, bytes);
     return done;

@@ -4,12 +4,16 @@ import { EmulatedDevice } from '../device/emulated-device.js';
 import { gpuNamed } from '../gpus/models.js';
 import { parsePtx } from '../ptx/parse.js';
 import { MemlaneError } from '../system/errors.js';
+import { packageFile } from '../system/package-files.js';
 import { runTool } from '../system/programs.js';
 import { bytesOf, type ElementName, GpuArray, HOST_TYPES, HostArray, type HostData } from './array.js';
+import { createField, type GpuField, type Layout } from './field.js';
 import type { Storage } from './resource.js';
 import { Session } from './session.js';
 import { GpuStream } from './stream.js';
+import { type PipeOptions, pipe } from './streaming/pipe.js';
 import { GpuModule } from './user-kernels.js';
+import { createVolume, type GpuVolume, type VolumeOptions } from './volume.js';
 
 export interface DeviceOptions {
   /** Run on the CPU, with no GPU or driver. */
@@ -37,9 +41,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
   }
 
   private storageOf(address: number, isOnHost: boolean): Storage {
-    const { session } = this;
-    const release = (): void => session.release(() => session.device.free(BigInt(address)));
-    return { owner: session, isDisposed: false, isOnHost, release };
+    return this.session.storageOf(() => this.session.device.free(BigInt(address)), isOnHost);
   }
 
   /** A row-major array in the GPU's memory, with no values yet. */
@@ -63,6 +65,24 @@ export class Gpu extends GpuStream implements AsyncDisposable {
     return new HostArray(this.storageOf(Number(address), true), Number(address), type, shape, data);
   }
 
+  /** A 2D or 3D CUDA array, which kernels sample through its texture and write through its surface. */
+  volume<T extends ElementName>(type: T, shape: readonly number[], options: VolumeOptions = {}): GpuVolume<T> {
+    this.session.requireOpen();
+    return createVolume(this.session, type, shape, options);
+  }
+
+  /** A 3D field of zeros in linear memory, which kernels reach through kernels/layouts.cuh. */
+  field<T extends ElementName>(type: T, shape: readonly number[], layout: Layout): GpuField<T> {
+    this.session.requireOpen();
+    return createField(this.session, type, shape, layout);
+  }
+
+  /** Runs kernels over host data or a file, of any size, in chunks. Later work does not wait for it, so await it. */
+  async pipe(options: PipeOptions): Promise<void> {
+    this.session.requireOpen();
+    await this.session.during(pipe(this.session, options));
+  }
+
   /** A further stream, whose work is not ordered with any other's. It lasts until the device closes. */
   stream(): GpuStream {
     return new GpuStream(this.session);
@@ -73,10 +93,10 @@ export class Gpu extends GpuStream implements AsyncDisposable {
     return new GpuModule(this.session, parsePtx(ptx));
   }
 
-  /** Compiles CUDA C++ with nvcc. */
+  /** Compiles CUDA C++ with nvcc. It may include the headers of kernels/. */
   async compile(source: string, flags: readonly string[] = []): Promise<GpuModule> {
     const target = `-arch=compute_${this.session.device.gpu.capability}`;
-    const args = ['-ptx', '-lineinfo', target, ...flags, '-x', 'cu', '-', '-o', '-'];
+    const args = ['-ptx', '-lineinfo', target, ...flags, '-I', packageFile('kernels'), '-x', 'cu', '-', '-o', '-'];
     const { ok, stdout, stderr } = await runTool(requireNvcc('to compile a kernel'), args, { input: source });
     if (!ok) throw new MemlaneError(`nvcc could not compile the kernel:\n${stderr.trim()}`);
     return this.load(stdout);

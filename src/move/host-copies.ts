@@ -61,13 +61,17 @@ export class HostCopies {
 
   private movePiece(rows: HostRows, start: number, address: bigint, isUpload: boolean): void {
     const count = Math.min(PIECE_BYTES, rows.bytes - start);
-    const part = (offset: number, bytes: number): Uint8Array => new Uint8Array(rows.data.buffer, rows.data.byteOffset + offset, bytes);
+    const part = (offset: number, bytes: number): Uint8Array =>
+      new Uint8Array(rows.data.buffer, rows.data.byteOffset + offset, bytes);
     const hasGaps = rows.pitch > rows.rowBytes;
     const packed = hasGaps ? Buffer.allocUnsafe(count) : part(start, count);
-    if (hasGaps && isUpload) forEachRow(rows, start, count, (at, inPiece, bytes) => packed.set(part(at, bytes), inPiece));
+    if (hasGaps && isUpload)
+      forEachRow(rows, start, count, (at, inPiece, bytes) => packed.set(part(at, bytes), inPiece));
     this.device.exchange(address, packed, isUpload);
     if (hasGaps && !isUpload)
-      forEachRow(rows, start, count, (at, inPiece, bytes) => part(at, bytes).set(packed.subarray(inPiece, inPiece + bytes)));
+      forEachRow(rows, start, count, (at, inPiece, bytes) =>
+        part(at, bytes).set(packed.subarray(inPiece, inPiece + bytes)),
+      );
   }
 
   async close(): Promise<void> {

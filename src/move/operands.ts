@@ -1,13 +1,20 @@
 import { types } from 'node:util';
-import { type ElementName, GpuArray, HOST_TYPES, type HostData, rowMajorStrides } from './array.js';
+import { type ElementName, type GpuArray, HOST_TYPES, type HostData } from './array.js';
 import { DisposedError, ElementTypeError, ShapeError } from './errors.js';
+import type { GpuField } from './field.js';
+import { Resource } from './resource.js';
 import type { Transfer } from './transfer.js';
+import type { GpuVolume } from './volume.js';
+
+export type OnDevice<T extends ElementName = ElementName> = GpuArray<T> | GpuVolume<T> | GpuField<T>;
 
 /** One side of a copy. A typed array stands for a row-major array of the other side's shape. */
-export type Operand<T extends ElementName = ElementName> = GpuArray<T> | HostData<T>;
+export type Operand<T extends ElementName = ElementName> = OnDevice<T> | HostData<T>;
 
-const describe = (side: unknown): string =>
-  side instanceof GpuArray
+export const isOnDevice = (side: unknown): side is OnDevice => side instanceof Resource;
+
+export const describe = (side: unknown): string =>
+  isOnDevice(side)
     ? `${side}`
     : types.isTypedArray(side)
       ? `a ${side[Symbol.toStringTag]} of ${side.length}`
@@ -22,8 +29,8 @@ function isDetached({ buffer }: HostData): boolean {
 }
 
 /** Why a side cannot be used, if it cannot. */
-export function lossOf(side: Operand, owner: object): string | undefined {
-  if (!(side instanceof GpuArray)) {
+export function lossOf(side: Resource | HostData, owner: object): string | undefined {
+  if (!(side instanceof Resource)) {
     if (isDetached(side)) return 'has a detached buffer';
     return (side.buffer as { resizable?: boolean }).resizable
       ? 'has a resizable buffer, which could shrink during the copy'
@@ -33,47 +40,40 @@ export function lossOf(side: Operand, owner: object): string | undefined {
   return side.storage.owner === owner ? undefined : 'belongs to another device';
 }
 
-function holds(data: HostData, type: ElementName): boolean {
+export function holds(data: HostData, type: ElementName): boolean {
   const name = data[Symbol.toStringTag].replace('Clamped', '');
   return name === HOST_TYPES[type].name || (type === 'f16' && name === 'Float16Array');
 }
 
-const haveOneShape = ({ shape: a }: GpuArray, { shape: b }: GpuArray): boolean =>
+const haveOneShape = ({ shape: a }: Resource, { shape: b }: Resource): boolean =>
   a.length === b.length && a.every((extent, axis) => extent === b[axis]);
 
 /** Throws unless `from` can be copied to `to`. */
 export function checkSides(to: Operand, from: Operand, owner: object): void {
   const cannot = (why: string): string => `cannot copy ${describe(from)} to ${describe(to)}: ${why}`;
-  const [array, other] = to instanceof GpuArray ? [to, from] : [from, to];
-  if (!(array instanceof GpuArray) || !(other instanceof GpuArray || types.isTypedArray(other)))
+  const [array, other] = isOnDevice(to) ? [to, from] : [from, to];
+  if (!isOnDevice(array) || !(isOnDevice(other) || types.isTypedArray(other)))
     throw new ElementTypeError(cannot('one side must be an array of the device, and the other that or a typed array'));
   const [lostTo, lostFrom] = [lossOf(to, owner), lossOf(from, owner)];
   if (lostTo || lostFrom)
     throw new DisposedError(cannot(lostTo ? `the destination ${lostTo}` : `the source ${lostFrom}`));
-  if (other instanceof GpuArray ? other.type !== array.type : !holds(other, array.type))
+  if (isOnDevice(other) ? other.type !== array.type : !holds(other, array.type))
     throw new ElementTypeError(
       cannot('their types differ'),
       'a copy converts nothing: convert on the host or in a kernel',
     );
-  if (other instanceof GpuArray ? !haveOneShape(array, other) : other.length !== array.length)
+  if (isOnDevice(other) ? !haveOneShape(array, other) : other.length !== array.length)
     throw new ShapeError(cannot('their shapes differ'), 'slice or permute one side to the shape of the other');
 }
 
-/** A bare address stands for a row-major array there. */
-export function transferOf(
-  to: GpuArray | number,
-  from: GpuArray | number,
-  { shape, elementBytes }: GpuArray,
-): Transfer {
-  const placeOf = (side: GpuArray | number): Pick<GpuArray, 'address' | 'strides'> =>
-    typeof side === 'number' ? { address: side, strides: rowMajorStrides(shape) } : side;
-  const [target, source] = [placeOf(to), placeOf(from)];
+export function transferOf(to: GpuArray, from: GpuArray): Transfer {
+  const { shape, elementBytes } = to;
   const axes = shape.map((extent, axis) => ({
     extent,
-    toStride: target.strides[axis]! * elementBytes,
-    fromStride: source.strides[axis]! * elementBytes,
+    toStride: to.strides[axis]! * elementBytes,
+    fromStride: from.strides[axis]! * elementBytes,
   }));
-  return { to: target.address, from: source.address, elementBytes, axes };
+  return { to: to.address, from: from.address, elementBytes, axes };
 }
 
 const endOf = ({ address, shape, strides, elementBytes }: GpuArray): number =>

@@ -48,11 +48,13 @@ const search = memoized(
     // Very short runs need long tables, which leave no room for a whole tile.
     return within(bytes) ?? within(bytes / 2);
   },
-  ({ to, from, elementBytes, axes }) => `${[TUNING.id, to % LINE_BYTES, from % LINE_BYTES, elementBytes, axes.map(Object.values)]}`,
+  ({ to, from, elementBytes, axes }) =>
+    `${[TUNING.id, to % LINE_BYTES, from % LINE_BYTES, elementBytes, axes.map(Object.values)]}`,
 );
 
 /** Nothing, where a tile would not help. */
-export const tilingOf = (transfer: Transfer): Tiling | undefined => (gainsFromTiles(transfer) ? search(transfer) : undefined);
+export const tilingOf = (transfer: Transfer): Tiling | undefined =>
+  gainsFromTiles(transfer) ? search(transfer) : undefined;
 
 /** Rows that keep their order go straight across, unless their words are narrow or they would split many sectors. */
 function gainsFromTiles({ elementBytes, axes }: Transfer): boolean {
@@ -76,7 +78,9 @@ function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
   const { elementBytes } = transfer;
   const axes: PlacedAxis[] = shape.filter(({ size }) => size > 1).map((axis) => ({ ...axis, slotStride: 0 }));
   const readLine = readLineOf(axes, elementBytes);
-  const writeLine = spanOf(axes, 'toStride').filter((_, at) => at < MOST_RUN_AXES && volumeOf(axes.slice(0, at)) <= THREADS / 2);
+  const writeLine = spanOf(axes, 'toStride').filter(
+    (_, at) => at < MOST_RUN_AXES && volumeOf(axes.slice(0, at)) <= THREADS / 2,
+  );
   const canPack = (line: PlacedAxis[], stride: Stride): boolean =>
     line[0]![stride] === elementBytes && volumeOf(line) * elementBytes >= 2 * WORD_BYTES;
   const isPacked = elementBytes < WORD_BYTES && canPack(readLine, 'fromStride') && canPack(writeLine, 'toStride');
@@ -91,7 +95,10 @@ function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
         .slice(line.length)
         .map((axis) => axis[stride]),
     ].some((bytes) => bytes % WORD_BYTES !== 0);
-  const [isReadRagged, hasEdges] = [isRagged(transfer.from, 'fromStride', readLine), isRagged(transfer.to, 'toStride', writeLine)];
+  const [isReadRagged, hasEdges] = [
+    isRagged(transfer.from, 'fromStride', readLine),
+    isRagged(transfer.to, 'toStride', writeLine),
+  ];
 
   const runsAround = (line: PlacedAxis[]): number => volumeOf(axes) / volumeOf(line);
   const readCut = cutOf(volumeOf(readLine), 1, runsAround(readLine), (length) =>
@@ -103,24 +110,36 @@ function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
   );
   if (!readCut || !writeCut) return undefined;
 
-  const place = (padding: number): number => placeInTile(axes, readLine, elementBytes, isPacked, padding + (isReadRagged ? WORD_BYTES - 1 : 0));
+  const place = (padding: number): number =>
+    placeInTile(axes, readLine, elementBytes, isPacked, padding + (isReadRagged ? WORD_BYTES - 1 : 0));
   const writeOrder = [...writeLine, ...axes.filter((axis) => !writeLine.includes(axis))];
   const paddingUnit = Math.max(WORD_BYTES, elementBytes);
-  const choices = range(Math.min(32, 2 + Math.floor((volumeOf(readLine) * elementBytes) / paddingUnit / 5))).flatMap((words) =>
-    range(isPacked ? 2 : 1).map((spread) => ({ padding: words * paddingUnit, spread })),
+  const choices = range(Math.min(32, 2 + Math.floor((volumeOf(readLine) * elementBytes) / paddingUnit / 5))).flatMap(
+    (words) => range(isPacked ? 2 : 1).map((spread) => ({ padding: words * paddingUnit, spread })),
   );
   const { padding, spread } = maxBy(choices, (choice) => {
     place(choice.padding);
     const slots = range(32).map((lane) => {
       const [run, word] = [Math.floor(lane / writeCut.threadsPerRun), lane % writeCut.threadsPerRun];
-      return slotOf(writeOrder, run * volumeOf(writeLine) + word * pack + choice.spread * Math.floor((lane * pack) / 32));
+      return slotOf(
+        writeOrder,
+        run * volumeOf(writeLine) + word * pack + choice.spread * Math.floor((lane * pack) / 32),
+      );
     });
     return -wavefrontsOf(slots, elementBytes, true).actual;
   })!;
   const tileBytes = place(padding);
 
-  const reading = ({ size, slotStride, fromStride }: PlacedAxis): Axis => ({ extent: size, toStride: slotStride, fromStride });
-  const writing = ({ size, slotStride, toStride }: PlacedAxis): Axis => ({ extent: size, toStride, fromStride: slotStride });
+  const reading = ({ size, slotStride, fromStride }: PlacedAxis): Axis => ({
+    extent: size,
+    toStride: slotStride,
+    fromStride,
+  });
+  const writing = ({ size, slotStride, toStride }: PlacedAxis): Axis => ({
+    extent: size,
+    toStride,
+    fromStride: slotStride,
+  });
   const startsOf = (cut: SteppedAxis, others: Axis[]): SteppedAxis[] =>
     [cut, ...others.map((axis) => stepped(axis, 1))].filter(({ extent }) => extent > 1);
   const read = {
@@ -134,12 +153,25 @@ function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
   const write = {
     ...writeCut,
     step: writeLine[0]!.toStride,
-    starts: startsOf(stepped(writing(writeLine.at(-1)!), writeCut.length / writeUnit), axes.slice(writeLine.length).map(writing)),
+    starts: startsOf(
+      stepped(writing(writeLine.at(-1)!), writeCut.length / writeUnit),
+      axes.slice(writeLine.length).map(writing),
+    ),
   };
   const sharedBytes = RUN_BYTES * (countOf(read.starts) + countOf(write.starts)) + tileBytes + 2 * WORD_BYTES;
   if (sharedBytes > DEFAULT_SHARED_BYTES_PER_BLOCK) return undefined;
   const sizes = axes.map(({ size }) => size).reverse();
-  return { sizes, read, write, along: writeLine.map(writing), tiles: tilesOf(shape), isPacked, hasEdges, spread, sharedBytes };
+  return {
+    sizes,
+    read,
+    write,
+    along: writeLine.map(writing),
+    tiles: tilesOf(shape),
+    isPacked,
+    hasEdges,
+    spread,
+    sharedBytes,
+  };
 }
 
 /** A line has no padding, so it stops where the destination's fastest axis would keep to a few banks. */
@@ -169,7 +201,13 @@ function cutOf(
 }
 
 /** Sets the strides in shared memory, and gives the tile's bytes. Packed, each is as misaligned as in the source. */
-function placeInTile(axes: PlacedAxis[], line: PlacedAxis[], elementBytes: number, isPacked: boolean, gap: number): number {
+function placeInTile(
+  axes: PlacedAxis[],
+  line: PlacedAxis[],
+  elementBytes: number,
+  isPacked: boolean,
+  gap: number,
+): number {
   let bytes = elementBytes;
   for (const [at, axis] of [...line, ...axes.filter((other) => !line.includes(other))].entries()) {
     if (at === line.length) bytes += gap;

@@ -1,13 +1,8 @@
-import { type Tiling, tilingOf } from './plan-tiles.js';
-import { type Axis, countOf, MOST_INDICES, mergeAxes, type Transfer, widestWord } from './transfer.js';
+import { tilingOf } from './plan-tiles.js';
+import type { Step } from './steps.js';
+import { countOf, MOST_INDICES, mergeAxes, type Transfer, widestWord } from './transfer.js';
 
 /** Chooses how to copy between two places that the GPU can reach. It needs no device. */
-
-export type Step = { to: number; from: number } & (
-  | { path: 'driver' | 'shifted'; bytes: number }
-  | { path: 'gather'; wordBytes: number; axes: Axis[] }
-  | { path: 'transpose'; wordBytes: number; tiling: Tiling }
-);
 
 /** Below this, a copy's time is that of starting it, and the driver starts soonest. */
 const LEAST_SHIFTED_BYTES = 2 ** 20;
@@ -37,11 +32,19 @@ export function planCopy(transfer: Transfer): Step[] {
 export const planFill = (ontoItself: Transfer): Step[] =>
   countOf(ontoItself.axes) === 0 ? [] : launchesOf(inBytes(ontoItself)).map(gathered);
 
-const gathered = ({ to, from, elementBytes: wordBytes, axes }: Transfer): Step => ({ path: 'gather', to, from, wordBytes, axes });
+const gathered = ({ to, from, elementBytes: wordBytes, axes }: Transfer): Step => ({
+  path: 'gather',
+  to,
+  from,
+  wordBytes,
+  axes,
+});
 
 function tiled(transfer: Transfer): Step | undefined {
   const tiling = tilingOf(transfer);
-  return tiling && { path: 'transpose', to: transfer.to, from: transfer.from, wordBytes: transfer.elementBytes, tiling };
+  return (
+    tiling && { path: 'transpose', to: transfer.to, from: transfer.from, wordBytes: transfer.elementBytes, tiling }
+  );
 }
 
 const launchesOf = (bytes: Transfer): Transfer[] => countable(widestWord(bytes));
@@ -70,6 +73,12 @@ export function reasonFor(step: Step): string {
       return 'both sides are contiguous but not aligned to 16 bytes, so whole words are shifted into place';
     case 'gather':
       return `the sides have gaps or another order, but the same fastest axis, which moves in ${step.wordBytes}-byte words`;
+    case 'surface':
+      return `a kernel moves whole patches of the volume through its surface, in ${step.wordBytes}-byte words`;
+    case 'driver-box':
+      return "the rows are not whole words, and there the driver's copy of a box is the faster";
+    case 'bricks':
+      return 'the layout keeps cubes together, so a kernel reorders strips of them in shared memory';
     case 'transpose':
       return `words cannot go straight from one side's rows to the other's, so the data is rearranged in tiles of ${step.tiling.sizes.join(' by ')}`;
   }

@@ -1,3 +1,5 @@
+import type { ElementName } from './array.js';
+
 /** One allocation, which its views share. */
 export interface Storage {
   /** What made it. */
@@ -7,10 +9,17 @@ export interface Storage {
   release(): void;
 }
 
-/** Something that holds a device's memory, or a view of it. */
-export abstract class Resource implements Disposable {
+/** Elements in memory that the device owns, or a view of them. */
+export abstract class Resource<T extends ElementName = ElementName> implements Disposable {
+  abstract readonly type: T;
+  abstract readonly shape: readonly number[];
+
   /** @internal */
   constructor(/** @internal */ readonly storage: Storage) {}
+
+  get length(): number {
+    return this.shape.reduce((count, extent) => count * extent, 1);
+  }
 
   /** Frees the memory, for all its views, once the work already issued has ended. */
   dispose(): void {
@@ -21,5 +30,23 @@ export abstract class Resource implements Disposable {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  toString(): string {
+    return `${this.type}[${this.shape.join(', ')}]`;
+  }
+}
+
+/** A texture or a surface, as a kernel's argument. */
+export class Handle {
+  /** @internal */
+  constructor(
+    /** @internal */ readonly of: Resource,
+    private readonly kind: string,
+    /** @internal */ readonly value: bigint,
+  ) {}
+
+  toString(): string {
+    return `the ${this.kind} of ${this.of}`;
   }
 }

@@ -1,5 +1,6 @@
+import { Cublas } from '../cuda/cublas.js';
 import { DriverError } from '../cuda/driver.js';
-import type { Device } from '../device/device.js';
+import type { Device, Stream } from '../device/device.js';
 import { EmulatorFullError } from '../emulator/allocator.js';
 import { formatBytes } from '../system/format.js';
 import { alignUp } from '../system/numbers.js';
@@ -7,16 +8,28 @@ import { DisposedError, OutOfMemoryError } from './errors.js';
 import { HostCopies } from './host-copies.js';
 import { CopyKernels } from './kernels.js';
 import { Queue } from './queue.js';
+import type { Storage } from './resource.js';
 
 const OUT_OF_MEMORY = 2;
 /** Kernels read the whole aligned word that holds an array's last byte. */
 const WORD_BYTES = 4;
+
+/** Freeing fails only after a crash, which the work before it has reported. */
+function quietly(free: () => void): void {
+  try {
+    free();
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+  }
+}
 
 /** What the streams of one open device share. */
 export class Session {
   readonly kernels: CopyKernels;
   readonly host: HostCopies;
   private readonly queues: Queue[] = [];
+  private readonly others = new Set<Promise<void>>();
+  private opened?: Promise<Cublas | undefined>;
   private closing?: Promise<void>;
 
   constructor(readonly device: Device) {
@@ -36,13 +49,46 @@ export class Session {
   }
 
   /** `purpose` completes "there is no room for". */
-  allocate(bytes: number, purpose: () => string): number {
-    return Number(
-      this.unlessFull(
-        () => this.device.allocate(alignUp(bytes, WORD_BYTES)),
-        () => `${purpose()}: it needs ${formatBytes(bytes)}, and ${formatBytes(this.device.freeBytes())} are free`,
-      ),
+  withRoom<T>(bytes: number, purpose: () => string, allocate: () => T): T {
+    return this.unlessFull(
+      allocate,
+      () => `${purpose()}: it needs ${formatBytes(bytes)}, and ${formatBytes(this.device.freeBytes())} are free`,
     );
+  }
+
+  allocate(bytes: number, purpose: () => string): number {
+    return Number(this.withRoom(bytes, purpose, () => this.device.allocate(alignUp(bytes, WORD_BYTES))));
+  }
+
+  /** Frees what `use` allocates once it, and its work on `stream`, have ended in any way. */
+  async withScratch(stream: Stream, use: (allocate: (bytes: number) => number) => Promise<void>): Promise<void> {
+    const addresses: number[] = [];
+    try {
+      await use((bytes) => {
+        addresses.push(this.allocate(bytes, () => 'a part of the data'));
+        return addresses.at(-1)!;
+      });
+    } finally {
+      await this.device.synchronize(stream).catch(() => {});
+      for (const address of addresses) quietly(() => this.device.free(BigInt(address)));
+      await this.device.synchronize(stream).catch(() => {});
+    }
+  }
+
+  storageOf(free: () => void, isOnHost = false): Storage {
+    return { owner: this, isDisposed: false, isOnHost, release: () => this.release(free) };
+  }
+
+  /** Nothing on the emulator, or where there is no cuBLAS. */
+  cublas(): Promise<Cublas | undefined> {
+    this.opened ??= this.device.isEmulated ? undefined : Cublas.open();
+    return Promise.resolve(this.opened);
+  }
+
+  /** For work that runs beside the streams: `close` waits for it too. */
+  async during(work: Promise<void>): Promise<void> {
+    this.others.add(work);
+    await work.finally(() => this.others.delete(work));
   }
 
   allocatePinned(bytes: number, what: string): ReturnType<Device['allocatePinned']> {
@@ -72,12 +118,14 @@ export class Session {
   /** Frees something once no stream can still be using it. What is left at the close goes with the device. */
   release(free: () => void): void {
     if (this.closing) return;
-    if (this.queues.every(({ isIdle }) => isIdle)) free();
-    // A failure here can only repeat one that the work before it has reported.
-    else
-      void this.settled()
-        .then(free)
-        .catch(() => {});
+    if (this.queues.every(({ isIdle }) => isIdle)) quietly(free);
+    else void this.settled().then(() => quietly(free));
+  }
+
+  /** Waits until all that has been issued has ended on the device. It throws if a kernel has crashed. */
+  async idle(): Promise<void> {
+    await this.settled();
+    await this.device.synchronize();
   }
 
   private async settled(): Promise<void> {
@@ -85,7 +133,8 @@ export class Session {
   }
 
   close(): Promise<void> {
-    this.closing ??= this.settled()
+    this.closing ??= Promise.allSettled([this.settled(), ...this.others])
+      .then(async () => (await this.opened)?.close())
       .then(() => this.host.close())
       .then(() => this.device.close());
     return this.closing;

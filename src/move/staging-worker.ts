@@ -27,7 +27,9 @@ function work(job: SharedJob): void {
     const [{ at, stream }, offset, count] = [slots[turn % 2]!, BigInt(start), Math.min(chunkBytes, bytes - start)];
     const copyOnHost = (): void =>
       forEachRow(job, start, count, (inRows, inSlot, length) =>
-        isUpload ? memmove(at + BigInt(inSlot), job.host + BigInt(inRows), length) : memmove(job.host + BigInt(inRows), at + BigInt(inSlot), length),
+        isUpload
+          ? memmove(at + BigInt(inSlot), job.host + BigInt(inRows), length)
+          : memmove(job.host + BigInt(inRows), at + BigInt(inSlot), length),
       );
     if (isUpload) {
       if (turn >= 2) call('cuStreamSynchronize', stream);

@@ -38,8 +38,8 @@ export class Staging {
   isReady = false;
   private readonly started: Promise<Worker[]>;
   private readonly workers: Worker[];
-  /** For each thread, when it has done all that it was asked. */
-  private readonly turns: Promise<unknown>[] = [];
+  /** For each busy thread, when it has done all that it was asked. */
+  private readonly turns = new Map<Worker, Promise<unknown>>();
 
   static get threads(): number {
     return process.platform === 'linux' && process.arch === 'x64'
@@ -59,32 +59,35 @@ export class Staging {
     });
   }
 
-  /**
-   * Ends only when no thread touches the host memory any more. Uploads take threads from one end and downloads from the
-   * other, so that with `isTwoWay` they do not wait for each other.
-   */
+  /** Ends only when no thread touches the host memory any more. With `isTwoWay` it leaves half the threads free. */
   async move(job: StagingJob, signal?: AbortSignal, isTwoWay = false): Promise<void> {
     signal?.throwIfAborted();
-    const all = this.workers.length;
-    const most = isTwoWay ? Math.floor(all * STAGING.share) : all;
-    const threads = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / STAGING.perThread)));
+    const most = Math.floor(this.workers.length * (isTwoWay ? STAGING.share : 1));
+    const idle = this.workers.filter((worker) => !this.turns.has(worker));
+    const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / STAGING.perThread)));
+    const threads = (2 * idle.length >= wanted ? idle : this.workers).slice(0, wanted);
     // The link is idle while the first chunks are filled and the last are emptied, so a short copy has small ones.
-    const chunkBytes = clamp(2 ** Math.floor(Math.log2(job.bytes / threads / STAGING.chunks)), STAGING.least, SLOT_BYTES);
+    const chunkBytes = clamp(
+      2 ** Math.floor(Math.log2(job.bytes / threads.length / STAGING.chunks)),
+      STAGING.least,
+      SLOT_BYTES,
+    );
     const control = new Int32Array(new SharedArrayBuffer(8));
     const stop = (): void => void Atomics.store(control, 1, 1);
     signal?.addEventListener('abort', stop);
     const outcomes = await Promise.allSettled(
-      range(threads).map((at) => this.inTurn(job.isUpload ? at : all - 1 - at, { ...job, chunkBytes, control })),
+      threads.map((worker) => this.inTurn(worker, { ...job, chunkBytes, control })),
     );
     signal?.removeEventListener('abort', stop);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     signal?.throwIfAborted();
   }
 
-  private inTurn(thread: number, job: SharedJob): Promise<void> {
-    const done = Promise.resolve(this.turns[thread]).then(() => ask(this.workers[thread]!, job));
-    this.turns[thread] = done.catch(() => {});
-    return done;
+  private async inTurn(worker: Worker, job: SharedJob): Promise<void> {
+    const asking = (): Promise<void> => ask(worker, job);
+    const turn = this.turns.get(worker)?.then(asking, asking) ?? asking();
+    this.turns.set(worker, turn);
+    await turn.finally(() => this.turns.get(worker) === turn && this.turns.delete(worker));
   }
 
   async close(): Promise<void> {

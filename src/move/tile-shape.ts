@@ -13,7 +13,8 @@ export interface TileAxis extends Axis {
 export const TUNING = { wide: 16384, narrow: 20480, read: 48, write: 160, aligned: 32, line: 8, block: 800, id: 0 };
 const MOST_RUNS = 512;
 
-export const inOrderOf = <T extends Axis>(axes: T[], stride: Stride): T[] => axes.toSorted((a, b) => a[stride] - b[stride]);
+export const inOrderOf = <T extends Axis>(axes: T[], stride: Stride): T[] =>
+  axes.toSorted((a, b) => a[stride] - b[stride]);
 
 export const volumeOf = (axes: TileAxis[]): number => axes.reduce((count, { size }) => count * size, 1);
 
@@ -21,7 +22,9 @@ export const volumeOf = (axes: TileAxis[]): number => axes.reduce((count, { size
 export function spanOf<T extends TileAxis>(order: T[], stride: Stride): T[] {
   const end = order.findIndex((axis, at) => {
     const before = order[at - 1];
-    return before && (before.size < before.extent || axis.size === 1 || axis[stride] !== before.extent * before[stride]);
+    return (
+      before && (before.size < before.extent || axis.size === 1 || axis[stride] !== before.extent * before[stride])
+    );
   });
   return end < 0 ? order : order.slice(0, end);
 }
@@ -55,7 +58,9 @@ export function tileShapeOf({ to, from, elementBytes, axes }: Transfer, mostByte
     if (volumeOf(tile) > MOST_RUNS * length) return Infinity;
     const figures = [start, length * elementBytes, ...order.slice(span.length).map((axis) => axis[stride])];
     const alignedTo = (unit: number): boolean => figures.every((bytes) => bytes % unit === 0);
-    return (alignedTo(LINE_BYTES) ? TUNING.line : alignedTo(SECTOR_BYTES) ? TUNING.aligned : split) / (length * elementBytes);
+    return (
+      (alignedTo(LINE_BYTES) ? TUNING.line : alignedTo(SECTOR_BYTES) ? TUNING.aligned : split) / (length * elementBytes)
+    );
   };
   let best: { cost: number; shape?: TileAxis[] } = { cost: Infinity };
   const written = boxesAlong(axes, 'toStride', most);
@@ -69,7 +74,8 @@ export function tileShapeOf({ to, from, elementBytes, axes }: Transfer, mostByte
       if (volume > most) break;
       if (volume < fewest) continue;
       const overlap = tile.reduce((share, { extent, size }) => (share * size * Math.ceil(extent / size)) / extent, 1);
-      const ends = lossAtEnds(readOrder, 'fromStride', from, TUNING.read) + lossAtEnds(writeOrder, 'toStride', to, TUNING.write);
+      const ends =
+        lossAtEnds(readOrder, 'fromStride', from, TUNING.read) + lossAtEnds(writeOrder, 'toStride', to, TUNING.write);
       const cost = overlap * (1 + ends + TUNING.block / (volume * elementBytes));
       if (cost < best.cost) best = { cost, shape: tile.map((axis) => ({ ...axis })) };
     }

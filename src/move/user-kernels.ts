@@ -7,11 +7,14 @@ import type { PtxFunction, PtxModule } from '../ptx/syntax.js';
 import { once } from '../system/collections.js';
 import { GpuArray } from './array.js';
 import { DisposedError, ElementTypeError, ShapeError } from './errors.js';
-import { lossOf } from './operands.js';
+import { GpuField } from './field.js';
+import { lossOf, type OnDevice } from './operands.js';
+import { Handle } from './resource.js';
 import type { Session } from './session.js';
+import { GpuVolume } from './volume.js';
 
-/** An array for a pointer, a number for a scalar, the bytes of a struct, or null for a null pointer. */
-export type KernelArgument = GpuArray | number | bigint | ArrayBufferView | null;
+/** An array or a field for a pointer, a volume or a handle for a texture or surface, a number for a scalar, the bytes of a struct, or null for a null pointer. */
+export type KernelArgument = OnDevice | Handle | number | bigint | ArrayBufferView | null;
 
 export interface LaunchShape {
   grid: number | readonly number[];
@@ -26,7 +29,23 @@ function tripleOf(what: string, given: LaunchShape['grid']): Triple {
   return [sizes[0]!, sizes[1] ?? 1, sizes[2] ?? 1];
 }
 
-function argumentOf(value: KernelArgument, session: Session): LaunchArgument {
+/** The two kinds of object have one type in C++, so a volume stands for the kind that the kernel's instructions use. */
+function handleFor(volume: GpuVolume, opcodes: Set<string>): Handle {
+  const [samples, writes] = [
+    ['tex', 'tld4'],
+    ['suld', 'sust', 'sured'],
+  ].map((kind) => kind.some((opcode) => opcodes.has(opcode)));
+  if (samples === writes)
+    throw new ElementTypeError(
+      `the kernel does not show whether it samples or writes ${volume}`,
+      'pass its .texture or its .surface',
+    );
+  return samples ? volume.texture : volume.surface;
+}
+
+function argumentOf(given: KernelArgument, session: Session, opcodes: () => Set<string>): LaunchArgument {
+  const value =
+    given instanceof GpuField ? given.elements : given instanceof GpuVolume ? handleFor(given, opcodes()) : given;
   if (value === null) return { kind: 'scalar', value: 0n, text: 'null' };
   if (typeof value === 'number' || typeof value === 'bigint')
     return { kind: 'scalar', value, mayBeEither: Number.isInteger(value), text: `${value}` };
@@ -36,10 +55,11 @@ function argumentOf(value: KernelArgument, session: Session): LaunchArgument {
       bytes: Buffer.from(value.buffer, value.byteOffset, value.byteLength),
       text: `a struct of ${value.byteLength} bytes`,
     };
-  if (!(value instanceof GpuArray))
+  if (!(value instanceof GpuArray || value instanceof Handle))
     throw new ElementTypeError(`a value of type ${typeof value} cannot be passed to a kernel`);
-  const loss = lossOf(value, session);
+  const loss = lossOf(value instanceof Handle ? value.of : value, session);
   if (loss) throw new DisposedError(`cannot pass ${value} to a kernel: it ${loss}`);
+  if (value instanceof Handle) return { kind: 'scalar', type: 'u64', value: value.value, text: `${value}` };
   if (!value.isContiguous)
     throw new ShapeError(
       `cannot pass ${value} to a kernel: it is a view with gaps or in another order`,
@@ -50,6 +70,7 @@ function argumentOf(value: KernelArgument, session: Session): LaunchArgument {
 
 export class GpuKernel {
   private readonly loaded = once(() => this.module.kernel(this.entry.name));
+  private readonly opcodes = once(() => new Set(this.entry.body!().instructions.map(({ opcode }) => opcode)));
 
   /** @internal */
   constructor(
@@ -79,7 +100,9 @@ export class GpuKernel {
       dynamicSharedBytes: 0,
     });
     if (refusal) throw new ShapeError(`cannot launch ${this.entry.name}: ${refusal.reason}`, refusal.fix);
-    const { packed } = bindArguments(device, this.entry, { args: args.map((value) => argumentOf(value, session)) });
+    const { packed } = bindArguments(device, this.entry, {
+      args: args.map((value) => argumentOf(value, session, this.opcodes)),
+    });
     return (stream) => device.launch(kernel, shape, packed, stream);
   }
 }

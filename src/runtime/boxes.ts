@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
-import { elementBytes } from '../emulator/textures/texture.js';
 import type { Triple } from '../gpus/shape.js';
+import { elementBytes } from '../gpus/texture.js';
 import { isOnHost } from '../results/timeline.js';
 import { fail, sizeAt, sizesAt } from './call.js';
 import type { Context, CudaArray } from './context.js';

@@ -1,8 +1,8 @@
 import type { CudaErrorName } from '../cuda/error-codes.js';
 import type { Emulator } from '../emulator/emulator.js';
 import type { Outcome } from '../emulator/run/job.js';
-import type { Image } from '../emulator/textures/texture.js';
 import type { Gpu } from '../gpus/models.js';
+import type { Image } from '../gpus/texture.js';
 import { moduleOf } from '../ptx/image.js';
 import type { PtxModule } from '../ptx/syntax.js';
 import { NO_PTX_FIX } from '../results/run.js';

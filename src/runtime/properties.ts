@@ -9,6 +9,7 @@ import {
 } from '../gpus/architectures.js';
 import { mostSharedBytesPerBlock } from '../gpus/launch-limits.js';
 import type { Gpu } from '../gpus/models.js';
+import { MOST_EXTENTS } from '../gpus/texture.js';
 import { layOut } from '../ptx/layout.js';
 
 /** A field of cudaDeviceProp: its values, and the numbers of the attributes that hold the same. */
@@ -65,11 +66,11 @@ export function fieldsOf(gpu: Gpu): Field[] {
     int('maxTexture1D', 131072, 21),
     int('maxTexture1DMipmap', 32768, 77),
     removed('maxTexture1DLinear', 2 ** 28, 69),
-    int('maxTexture2D', [131072, 65536], [22, 23]),
+    int('maxTexture2D', [...MOST_EXTENTS.flat], [22, 23]),
     int('maxTexture2DMipmap', [32768, 32768], [73, 74]),
-    int('maxTexture2DLinear', [131072, 65000, 2097120], [70, 71, 72]),
+    int('maxTexture2DLinear', [...MOST_EXTENTS.linear, 2097120], [70, 71, 72]),
     int('maxTexture2DGather', [32768, 32768], [45, 46]),
-    int('maxTexture3D', [16384, 16384, 16384], [24, 25, 26]),
+    int('maxTexture3D', [...MOST_EXTENTS.solid], [24, 25, 26]),
     int('maxTexture3DAlt', [8192, 8192, 32768], [47, 48, 49]),
     int('maxTextureCubemap', 32768, 52),
     int('maxTexture1DLayered', [32768, 2048], [42, 43]),

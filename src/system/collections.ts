@@ -16,7 +16,10 @@ export function remember<K, V>(table: Table<K, V>, key: K, make: () => NoInfer<V
 const MOST_MEMOIZED = 256;
 
 /** Keeps the results for the keys that it has met lately. */
-export function memoized<A extends unknown[], V>(make: (...args: A) => V, keyOf: (...args: A) => string): (...args: A) => V {
+export function memoized<A extends unknown[], V>(
+  make: (...args: A) => V,
+  keyOf: (...args: A) => string,
+): (...args: A) => V {
   const results = new Map<string, { value: V }>();
   return (...args) => {
     if (results.size > MOST_MEMOIZED) results.clear();

@@ -2,15 +2,25 @@ import { accessSync, constants, existsSync, realpathSync, renameSync, rmSync, st
 import { dirname, resolve } from 'node:path';
 import { MemlaneError } from './errors.js';
 
-/**
- * Checks now that a result can be saved, so that no run is wasted, and returns the way to save it: whole, or not at all.
- * It never replaces one of `inputs`.
- */
-export function outputFile(path: string, inputs: string[] = []): (text: string) => void {
+/** A file that is written beside its place, and takes that place only when it is whole. */
+export interface Draft {
+  path: string;
+  /** Of the file that it replaces. */
+  mode?: number;
+  /** A pipe or a terminal cannot be replaced, only written to. */
+  isStream: boolean;
+  finish(): void;
+  /** Does nothing after `finish`. */
+  discard(): void;
+}
+
+let drafts = 0;
+
+/** Checks now that a file can be saved, so that no run is wasted. It never replaces one of `inputs`. */
+export function draftOf(path: string, inputs: string[] = []): Draft {
   const refuse = (problem: string): MemlaneError =>
     new MemlaneError(`cannot write ${path}: ${problem}`, 'choose another path');
   const status = existsSync(path) ? statSync(path) : undefined;
-  // A pipe or a terminal cannot be replaced, only written to.
   const isStream = status !== undefined && !status.isFile();
   const target = status?.isFile() ? realpathSync(path) : resolve(path);
   if (status?.isDirectory()) throw refuse('it is a folder');
@@ -18,7 +28,7 @@ export function outputFile(path: string, inputs: string[] = []): (text: string) 
     /\.(cu|cuh|ptx|c|cc|cpp|cxx|h|hpp|py)$/.test(path) ||
     inputs.some((input) => existsSync(input) && realpathSync(input) === target)
   ) {
-    throw refuse('that is the name of a source file or program');
+    throw refuse('that is the name of a source file, a program or an input');
   }
   try {
     if (status) accessSync(target, constants.W_OK);
@@ -28,14 +38,27 @@ export function outputFile(path: string, inputs: string[] = []): (text: string) 
       (error as NodeJS.ErrnoException).code === 'EACCES' ? 'permission denied' : 'its folder is missing or read-only',
     );
   }
+  if (isStream) return { path: target, isStream, finish() {}, discard() {} };
+  const draft = `${target}.${process.pid}-${drafts++}.part`;
+  return {
+    path: draft,
+    mode: status?.mode,
+    isStream,
+    finish: () => renameSync(draft, target),
+    discard: () => rmSync(draft, { force: true }),
+  };
+}
+
+/** Returns the way to save a text: whole, or not at all. */
+export function outputFile(path: string, inputs: string[] = []): (text: string) => void {
+  const draft = draftOf(path, inputs);
   return (text) => {
-    const draft = isStream ? target : `${target}.${process.pid}.part`;
     try {
-      writeFileSync(draft, text);
-      if (!isStream) renameSync(draft, target);
+      writeFileSync(draft.path, text, { mode: draft.mode });
+      draft.finish();
     } catch (error) {
-      if (!isStream) rmSync(draft, { force: true });
-      throw refuse((error as Error).message);
+      draft.discard();
+      throw new MemlaneError(`cannot write ${path}: ${(error as Error).message}`, 'choose another path');
     }
   };
 }

@@ -3,9 +3,12 @@
 #include <vector>
 
 #include "../../kernels/batch.cuh"
+#include "../../kernels/bricks.cuh"
 #include "../../kernels/copy.cuh"
 #include "../../kernels/gather.cuh"
+#include "../../kernels/matmul.cuh"
 #include "../../kernels/shifted.cuh"
+#include "../../kernels/surface.cuh"
 #include "../../kernels/transpose.cuh"
 
 constexpr size_t SIDE = 4096, BYTES = SIDE * SIDE * 4, PIECES = 4096, PIECE = 4096;
@@ -36,4 +39,35 @@ int main() {
   cudaMemcpy(list, pieces.data(), PIECES * sizeof *list, cudaMemcpyDefault);
   memlane::copyBatch(list, PIECES);
   expect("batch", PIECES * PIECE, [](size_t at) { return at + at / PIECE * PIECE; });
+
+  const memlane::Hilbert curve(256, 256, 256);
+  std::vector<unsigned> origins(curve.size());
+  for (unsigned at = 0; at < origins.size(); at++) origins[curve.index(at % 256, at / 256 % 256, at / 65536)] = at;
+  memlane::copyToBricks((float *)to, (float *)from, curve, memlane::Order::HILBERT);
+  expect("bricks", BYTES, [&](size_t at) { return origins[at / 4] * size_t(4) + at % 4; });
+
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+  cudaResourceDesc resource = {cudaResourceTypeArray};
+  cudaMemcpy3DParms back = {};
+  cudaSurfaceObject_t surface;
+  cudaMalloc3DArray(&resource.res.array.array, &format, back.extent = {256, 256, 64}, cudaArraySurfaceLoadStore);
+  cudaCreateSurfaceObject(&surface, &resource);
+  memlane::copyToSurface(surface, from, 1024, 256, 64);
+  back.srcArray = resource.res.array.array, back.dstPtr = {to, 1024, 256, 256}, back.kind = cudaMemcpyDeviceToDevice;
+  cudaMemcpy3D(&back);
+  expect("surface", BYTES / 4, [](size_t at) { return at; });
+
+  // Small whole numbers, whose sums are exact.
+  constexpr unsigned K = 64;
+  std::vector<float> factor(SIDE * K), product(SIDE * SIDE);
+  for (size_t at = 0; at < factor.size(); at++) factor[at] = source[at];
+  cudaMemcpy(from, factor.data(), SIDE * K * 4, cudaMemcpyDefault);
+  memlane::matmul((float *)to, (float *)from, (float *)from, SIDE, SIDE, K);
+  cudaMemcpy(product.data(), to, BYTES, cudaMemcpyDefault);
+  size_t wrong = 0;
+  for (size_t at = 0; at < product.size(); at += 101) {
+    for (unsigned k = 0; k < K; k++) product[at] -= factor[at / SIDE * K + k] * factor[k * SIDE + at % SIDE];
+    wrong += product[at] != 0;
+  }
+  printf("matmul %zu\n", wrong);
 }

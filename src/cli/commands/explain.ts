@@ -1,13 +1,28 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { screenOf, wrap } from '../../report/terminal-text.js';
 import { unknownName } from '../../system/errors.js';
 import { packageFile } from '../../system/package-files.js';
 
+/** The C++ that findings point to, by its file's name. */
+const listings = (): Map<string, string> =>
+  new Map(
+    ['examples', 'kernels'].flatMap((folder) =>
+      readdirSync(packageFile(folder))
+        .filter((name) => /\.cuh?$/.test(name))
+        .map((name) => [name, packageFile(`${folder}/${name}`)] as const),
+    ),
+  );
+
 async function run(rule?: string): Promise<void> {
   const { RULE_NAMES } = await import('../../rules/rules.js');
   const { explanationOf } = await import('../../report/explain.js');
-  if (rule === undefined) return void process.stdout.write(`${RULE_NAMES.join('\n')}\n`);
-  if (!RULE_NAMES.includes(rule)) throw unknownName('rule', rule, RULE_NAMES);
+  const files = listings();
+  const names = [...RULE_NAMES, ...files.keys()];
+  if (rule === undefined) return void process.stdout.write(`${names.join('\n')}\n`);
+  if (!names.includes(rule)) throw unknownName('rule', rule, names);
+  const file = files.get(rule);
+  if (file) return void process.stdout.write(`// ${file}\n${readFileSync(file, 'utf8')}`);
   const screen = screenOf(process.stdout);
   const { bold } = screen.colors;
   const { why, before, after, gain } = explanationOf(rule);
@@ -27,6 +42,6 @@ async function run(rule?: string): Promise<void> {
 export const explainCommand = (): Command =>
   new Command('explain')
     .description('say why a rule matters, with the code before and after')
-    .argument('[rule]', 'without it, the rules are listed')
-    .addHelpText('after', '\nExample:\n  memlane explain bank-conflict')
+    .argument('[rule]', 'or a C++ file that a finding points to; without it, all are listed')
+    .addHelpText('after', '\nExamples:\n  memlane explain bank-conflict\n  memlane explain pipeline.cu')
     .action(run);

@@ -1,6 +1,6 @@
 import type { Shape, Triple } from '../../gpus/shape.js';
+import type { Texture } from '../../gpus/texture.js';
 import type { Fault, Position, Site } from '../site.js';
-import type { Texture } from '../textures/texture.js';
 
 /** A compiled kernel. Like a job, it is plain data that can be sent to a worker. */
 export interface Code {

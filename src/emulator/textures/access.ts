@@ -1,3 +1,4 @@
+import { elementBytes } from '../../gpus/texture.js';
 import { remember } from '../../system/collections.js';
 import { clamp } from '../../system/numbers.js';
 import { DISCARDED, ZEROS } from '../memory-map.js';
@@ -5,7 +6,6 @@ import type { Caller, Execution } from '../run/execution.js';
 import { BLOCK } from '../state.js';
 import { BOUNDARIES, decodeQuery, type Query } from './query.js';
 import { Sampler } from './sampler.js';
-import { elementBytes } from './texture.js';
 
 /** The host functions behind texture and surface instructions. */
 

@@ -1,7 +1,7 @@
+import { elementBytes, imageBytes, type Texture } from '../../gpus/texture.js';
 import { halfValue } from '../../system/numbers.js';
 import type { Caller, Execution } from '../run/execution.js';
 import type { Query } from './query.js';
-import { elementBytes, imageBytes, type Texture } from './texture.js';
 
 /** The hardware keeps 8 bits of a coordinate's fraction. */
 const WEIGHT_STEPS = 256;

@@ -1,4 +1,14 @@
 import {
+  boxCopy,
+  FORMATS,
+  NORMALIZED_COORDINATES,
+  READ_AS_INTEGER,
+  RESOURCE_BYTES,
+  RESOURCE_TYPE,
+  SAMPLING_BYTES,
+} from '../../cuda/textures.js';
+import type { Triple } from '../../gpus/shape.js';
+import {
   ADDRESS_MODES,
   elementBytes,
   type Format,
@@ -6,27 +16,10 @@ import {
   imageBytes,
   PLAIN_SAMPLING,
   type Texture,
-} from '../../emulator/textures/texture.js';
-import type { Triple } from '../../gpus/shape.js';
+} from '../../gpus/texture.js';
 import { sizeAt, sizesAt } from '../../runtime/call.js';
 import { type RemoteDriver, UnreadableError } from './remote-driver.js';
 import type { RemoteMemory } from './remote-memory.js';
-
-const [ARRAY, LINEAR, PITCHED] = [0, 2, 3];
-const [READ_AS_INTEGER, NORMALIZED_COORDINATES] = [1, 2];
-const [HOST_MEMORY, ARRAY_MEMORY] = [1, 3];
-
-/** By CUarray_format. */
-const FORMATS: Record<number, [Format['kind'], number]> = {
-  1: ['unsigned', 1],
-  2: ['unsigned', 2],
-  3: ['unsigned', 4],
-  8: ['signed', 1],
-  9: ['signed', 2],
-  10: ['signed', 4],
-  16: ['float', 2],
-  32: ['float', 4],
-};
 
 function unreadable(): never {
   throw new UnreadableError('it uses a texture of a kind that replay cannot read');
@@ -50,10 +43,9 @@ function arrayImage(driver: RemoteDriver, memory: RemoteMemory, array: bigint): 
       const [y, z] = [row % extent[1], Math.floor(row / extent[1])];
       const width = Math.min(pitch - x, left);
       const height = width === pitch ? Math.min(Math.floor(left / pitch), extent[1] - y) : 1;
-      const source = [x, y, z, 0, ARRAY_MEMORY, 0, 0, array, 0, 0, 0];
-      const destination = [0, 0, 0, 0, HOST_MEMORY, driver.results, 0, 0, 0, width, height];
-      const copy = BigUint64Array.from([...source, ...destination, width, height, 1], BigInt);
-      driver.fetch(into.subarray(done, done + width * height), 'cuMemcpy3DAsync_v2', new Uint8Array(copy.buffer));
+      const results = { address: BigInt(driver.results), pitch: width, rowsPerSlice: height };
+      const copy = boxCopy(results, { array, origin: [x, y, z] }, [width, height, 1], 'host');
+      driver.fetch(into.subarray(done, done + width * height), 'cuMemcpy3DAsync_v2', copy);
       done += width * height;
     }
   };
@@ -63,15 +55,15 @@ function arrayImage(driver: RemoteDriver, memory: RemoteMemory, array: bigint): 
 /** A texture or surface object of the program's, as the emulator describes one. */
 export function remoteTexture(driver: RemoteDriver, memory: RemoteMemory, handle: bigint, isSurface: boolean): Texture {
   const resource =
-    driver.describe(isSurface ? 'cuSurfObjectGetResourceDesc' : 'cuTexObjectGetResourceDesc', 144, handle) ??
+    driver.describe(isSurface ? 'cuSurfObjectGetResourceDesc' : 'cuTexObjectGetResourceDesc', RESOURCE_BYTES, handle) ??
     unreadable();
   const [type, address] = [resource.readUInt32LE(0), resource.readBigUInt64LE(8)];
   let image: Image;
-  if (type === ARRAY) image = arrayImage(driver, memory, address);
-  else if (type === LINEAR) {
+  if (type === RESOURCE_TYPE.array) image = arrayImage(driver, memory, address);
+  else if (type === RESOURCE_TYPE.linear) {
     const format = formatAt(resource, 16);
     image = { ...format, address, extent: [Math.floor(sizeAt(resource, 24) / elementBytes(format)), 1, 1], pitch: 0 };
-  } else if (type === PITCHED) {
+  } else if (type === RESOURCE_TYPE.pitched) {
     image = {
       ...formatAt(resource, 16),
       address,
@@ -80,13 +72,13 @@ export function remoteTexture(driver: RemoteDriver, memory: RemoteMemory, handle
     };
   } else return unreadable();
   if (isSurface) return { ...image, ...PLAIN_SAMPLING, isBuffer: false };
-  const sampling = driver.describe('cuTexObjectGetTextureDesc', 104, handle) ?? unreadable();
+  const sampling = driver.describe('cuTexObjectGetTextureDesc', SAMPLING_BYTES, handle) ?? unreadable();
   const intAt = (index: number): number => sampling.readUInt32LE(4 * index);
   return {
     ...image,
-    isBuffer: type === LINEAR,
+    isBuffer: type === RESOURCE_TYPE.linear,
     addressModes: [0, 1, 2].map((axis) => ADDRESS_MODES[intAt(axis)]!),
-    isFiltered: intAt(3) === 1 && type !== LINEAR,
+    isFiltered: intAt(3) === 1 && type !== RESOURCE_TYPE.linear,
     readsNormalized: !(intAt(4) & READ_AS_INTEGER),
     hasNormalizedCoordinates: (intAt(4) & NORMALIZED_COORDINATES) !== 0,
     border: [10, 11, 12, 13].map(intAt),

@@ -1,7 +1,7 @@
 import { Kernel } from '../../emulator/kernel.js';
 import { HEAP_SLACK } from '../../emulator/run/device-heap.js';
-import type { Texture } from '../../emulator/textures/texture.js';
 import type { Shape } from '../../gpus/shape.js';
+import type { Texture } from '../../gpus/texture.js';
 import { layOut, packArguments } from '../../ptx/layout.js';
 import type { Variable } from '../../ptx/syntax.js';
 import { dataIndependent } from '../../replay/data-dependence.js';

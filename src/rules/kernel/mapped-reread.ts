@@ -31,8 +31,8 @@ export const mappedReread: KernelRule = ({ accesses: all, gpu }) => {
         `${formatBytes(crossing(accesses))} cross the link for ${formatBytes(bytes)} of data; the GPU's L2 cache does not keep host memory`,
       ],
       fix: fits
-        ? 'copy the data once into memory from cudaMalloc, and read that'
-        : 'the data does not fit on the GPU, so stream it: copy one tile to device memory while the kernel works on the one before',
+        ? 'copy the data once into memory from cudaMalloc, and read that; stream what may not fit (`memlane explain pipeline.cu`)'
+        : 'the data does not fit on the GPU, so stream it: copy one tile to device memory while the kernel works on the one before (`memlane explain pipeline.cu`)',
       remedy: (before) => ({
         ...changeAccesses(before, accesses, (access) => ({
           ...access,

@@ -17,7 +17,7 @@ export const arrayCopy: RunRule = (run) => {
       return timeline.finding(steps, seconds + steps.length * CALL.gapBetweenKernels, {
         message: `${formatBytes(bytesIn(steps) / steps.length)} of linear memory are copied into a CUDA array ${formatCount(steps.length)} times`,
         evidence: [`each copy reads and writes all of it once more, at ${formatRate((2 * bytesIn(steps)) / seconds)}`],
-        fix: 'create the array with cudaArraySurfaceLoadStore, and let the kernel that computes the data write it there with surf2Dwrite or surf3Dwrite',
+        fix: 'create the array with cudaArraySurfaceLoadStore, and let the kernel that computes the data write it there with surf2Dwrite or surf3Dwrite (`memlane explain surface-write.cu`); or sample it where it is (`memlane explain samplers.cu`)',
       });
     });
 };

@@ -28,7 +28,7 @@ export const narrowCopy: RunRule = (run) => {
       evidence: ['the copy engine pays for each row, however short'],
       fix: crossesPcie(first)
         ? 'pack the rows side by side first (in a kernel, or in a loop on the host), and copy them in one piece'
-        : 'copy them with a kernel of your own, one thread for each element',
+        : 'copy them with a kernel, one thread for each element (`memlane explain gather.cuh`)',
     });
   });
 };

@@ -45,7 +45,7 @@ export const noOverlap: RunRule = (run) => {
       evidence: [
         `${formatSeconds(up)} of uploads, ${formatSeconds(kernels)} of kernels and ${formatSeconds(down)} of downloads follow each other: ${why}`,
       ],
-      fix: 'use pinned host memory and cudaMemcpyAsync, give successive rounds different streams and buffers, and wait only at the end',
+      fix: 'use pinned host memory and cudaMemcpyAsync, give successive rounds different streams and buffers, and wait only at the end (`memlane explain pipeline.cu`)',
     }),
   ];
 };

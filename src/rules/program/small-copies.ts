@@ -23,7 +23,10 @@ export const smallCopies: RunRule = (run) => {
         evidence: [
           `each costs ${formatSeconds(seconds / steps.length)}, whatever its size; all ${formatBytes(bytes)} in one would take ${formatSeconds(asOne)}`,
         ],
-        fix: 'keep the pieces side by side in one buffer and copy that once (cudaMemcpy2D for rows); if each decides the next step, decide on the GPU, or check only every so many steps',
+        fix:
+          steps[0]!.movement!.from === 'device' && steps[0]!.movement!.to === 'device'
+            ? 'keep the pieces side by side and copy them once, or copy all of them in one launch (`memlane explain batch.cuh`)'
+            : 'keep the pieces side by side in one buffer and copy that once (cudaMemcpy2D for rows); if each decides the next step, decide on the GPU, or check only every so many steps',
       });
     });
 };

@@ -1,5 +1,5 @@
-import { CHANNEL_KINDS, elementBytes, type Format } from '../../emulator/textures/texture.js';
 import { type Triple, volumeOf } from '../../gpus/shape.js';
+import { CHANNEL_KINDS, elementBytes, type Format } from '../../gpus/texture.js';
 import { UnsupportedError } from '../../system/errors.js';
 import { type Call, fail, ON_STACK } from '../call.js';
 import type { Context, Handlers } from '../context.js';

@@ -5,15 +5,13 @@ import {
   imageBytes,
   PLAIN_SAMPLING,
   type Texture,
-} from '../../emulator/textures/texture.js';
+} from '../../gpus/texture.js';
 import { UnsupportedError } from '../../system/errors.js';
 import { type Call, fail, sizeAt } from '../call.js';
 import type { Context, Handlers } from '../context.js';
 import { FORMAT_BYTES, formatOf } from './arrays.js';
 
 const [ARRAY, MIPMAPPED, LINEAR] = [0, 1, 2];
-
-let lastHandle = 0n;
 
 /** From a cudaResourceDesc. */
 function imageOf(call: Call, { arrays, memory }: Context): Image & { isBuffer: boolean } {
@@ -38,8 +36,7 @@ function imageOf(call: Call, { arrays, memory }: Context): Image & { isBuffer: b
 }
 
 function add(call: Call, { setting }: Context, texture: Texture): void {
-  setting.emulator.textures.set(++lastHandle, texture);
-  call.giveWords(0, lastHandle);
+  call.giveWords(0, setting.emulator.addTexture(texture));
 }
 
 const destroy = (call: Call, { setting }: Context): void => void setting.emulator.textures.delete(call.pointer(0));

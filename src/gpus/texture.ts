@@ -1,4 +1,4 @@
-import type { Triple } from '../../gpus/shape.js';
+import type { Triple } from './shape.js';
 
 /** In the order of CUDA's enumerations. */
 export const ADDRESS_MODES = ['wrap', 'clamp', 'mirror', 'border'] as const;
@@ -18,10 +18,7 @@ export interface Image extends Format {
   pitch: number;
 }
 
-/** A texture object or a surface object. */
-export interface Texture extends Image {
-  /** Linear memory has no address modes: outside it, a fetch gives zero. */
-  isBuffer: boolean;
+export interface Sampling {
   addressModes: (typeof ADDRESS_MODES)[number][];
   isFiltered: boolean;
   hasNormalizedCoordinates: boolean;
@@ -30,13 +27,22 @@ export interface Texture extends Image {
   border: number[];
 }
 
+/** A texture object or a surface object. */
+export interface Texture extends Image, Sampling {
+  /** Linear memory has no address modes: outside it, a fetch gives zero. */
+  isBuffer: boolean;
+}
+
+/** Along x, y and z, for 2D and 3D arrays and a 2D texture over linear memory. All GPUs from Turing on have these. */
+export const MOST_EXTENTS = { flat: [131072, 65536], solid: [16384, 16384, 16384], linear: [131072, 65000] } as const;
+
 export const elementBytes = ({ channels, channelBytes }: Omit<Format, 'kind'>): number => channels * channelBytes;
 
 export const imageBytes = (image: Image): number =>
   image.pitch * (image.extent[1] * image.extent[2] - 1) + image.extent[0] * elementBytes(image);
 
 /** All that a surface needs. */
-export const PLAIN_SAMPLING: Omit<Texture, keyof Image | 'isBuffer'> = {
+export const PLAIN_SAMPLING: Sampling = {
   addressModes: [],
   isFiltered: false,
   hasNormalizedCoordinates: false,

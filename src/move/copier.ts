@@ -1,0 +1,137 @@
+import { bytesOf, GpuArray, type HostData } from './array.js';
+import { DisposedError } from './errors.js';
+import { GpuField } from './field.js';
+import { isOnDevice, type OnDevice, type Operand, transferOf } from './operands.js';
+import { planFill, reasonFor } from './plan.js';
+import type { Operation, Queue } from './queue.js';
+import { routeOf, temporaryLike } from './route.js';
+import type { Session } from './session.js';
+import type { Step } from './steps.js';
+
+export interface CopyPlan {
+  path: 'none' | 'staged' | Step['path'];
+  why: string;
+  usesTemporary: boolean;
+}
+
+/** A temporary up to this size is kept, since making one takes longer than its copy. */
+const KEPT_BYTES = 2 ** 22;
+/** A typed array goes through its temporary in slabs of about this size. */
+const SLAB_BYTES = 2 ** 29;
+
+/** In a copy with a typed array. The driver does not order that with the host's own view of pinned memory. */
+const isDirect = (side: OnDevice): side is GpuArray =>
+  side instanceof GpuArray && side.isContiguous && !side.storage.isOnHost;
+
+function slabsOf(side: OnDevice): OnDevice[] {
+  const [extent = 1] = side.shape;
+  const step = Math.max(1, Math.floor((SLAB_BYTES / bytesOf(side.type, side.shape)) * extent));
+  if (side instanceof GpuField || step >= extent) return [side];
+  return Array.from({ length: Math.ceil(extent / step) }, (_, at) =>
+    side.slice([[at * step, Math.min(extent, (at + 1) * step)]]),
+  );
+}
+
+/** Turns one stream's copies and fills, already checked, into operations. */
+export class Copier {
+  private kept?: number;
+
+  constructor(
+    private readonly session: Session,
+    private readonly queue: Queue,
+  ) {}
+
+  plan(to: Operand, from: Operand): CopyPlan {
+    if (to.length === 0) return { path: 'none', why: 'there is nothing to copy', usesTemporary: false };
+    if (isOnDevice(to) && isOnDevice(from)) {
+      const direct = routeOf(to, from);
+      const [step] = direct ?? routeOf(to, temporaryLike(to, 0))!;
+      return { path: step!.path, why: reasonFor(step!), usesTemporary: !direct };
+    }
+    const [side, data] = (isOnDevice(to) ? [to, from] : [from, to]) as [OnDevice, HostData];
+    const usesTemporary = !isDirect(side);
+    return this.session.host.isStaged(data.byteLength)
+      ? {
+          path: 'staged',
+          why: 'ordinary host memory moves fastest through pinned slots, on several threads',
+          usesTemporary,
+        }
+      : { path: 'driver', why: 'threads would gain nothing at this size, or on this machine', usesTemporary };
+  }
+
+  copy(to: Operand, from: Operand, signal?: AbortSignal): Operation {
+    if (!isOnDevice(to)) return this.withHost(from as OnDevice, to, false, signal);
+    if (!isOnDevice(from)) return this.withHost(to, from, true, signal);
+    const throughTemporary = (address: number): void => {
+      const temporary = temporaryLike(to, address);
+      this.run([...routeOf(temporary, from)!, ...routeOf(to, temporary)!]);
+    };
+    return {
+      run: () => {
+        const steps = routeOf(to, from);
+        return steps ? this.run(steps) : this.withTemporary(to, `${from} to ${to}`, throughTemporary);
+      },
+    };
+  }
+
+  /** The pattern is 16 bytes long. */
+  fill(side: OnDevice, pattern: Uint8Array): Operation {
+    const fill = (array: GpuArray): void => this.run(planFill(transferOf(array, array)), pattern);
+    if (side instanceof GpuArray || side instanceof GpuField)
+      return { run: () => fill(side instanceof GpuField ? side.elements : side) };
+    const throughTemporary = (address: number): void => {
+      const temporary = temporaryLike(side, address);
+      fill(temporary);
+      this.run(routeOf(side, temporary)!);
+    };
+    return { run: () => side.length > 0 && this.withTemporary(side, `a value to ${side}`, throughTemporary) };
+  }
+
+  private run(steps: Step[], pattern?: Uint8Array): void {
+    for (const step of steps) this.session.kernels.run(step, this.queue.stream, pattern);
+  }
+
+  private withHost(side: OnDevice, data: HostData, isUpload: boolean, signal?: AbortSignal): Operation {
+    const { host, device } = this.session;
+    const requireAttached = (): void => {
+      if (data.length !== side.length)
+        throw new DisposedError(`a buffer was detached before its copy with ${side} began`);
+    };
+    const inSlabs = async (slabs: OnDevice[], address: number): Promise<void> => {
+      for (const [at, slab] of slabs.entries()) {
+        const [temporary, start] = [temporaryLike(slab, address), at * slabs[0]!.length];
+        if (!isUpload) this.run(routeOf(temporary, slab)!);
+        await device.synchronize(this.queue.stream);
+        requireAttached();
+        await host.move(data.subarray(start, start + slab.length), address, isUpload, signal);
+        if (isUpload) this.run(routeOf(slab, temporary)!);
+      }
+    };
+    const run = (): unknown => {
+      requireAttached();
+      if (isDirect(side)) return host.move(data, side.address, isUpload, signal);
+      const slabs = slabsOf(side);
+      return this.withTemporary(slabs[0]!, `between ${side} and a typed array`, (address) => inSlabs(slabs, address));
+    };
+    return { isOnHost: true, run };
+  }
+
+  private async withTemporary(
+    { type, shape }: OnDevice,
+    what: string,
+    use: (address: number) => unknown,
+  ): Promise<void> {
+    const { device } = this.session;
+    const bytes = bytesOf(type, shape);
+    const allocate = (size: number): number =>
+      this.session.allocate(size, () => `the temporary that it takes to copy ${what}`);
+    if (bytes <= KEPT_BYTES) this.kept ??= allocate(KEPT_BYTES);
+    const address = bytes <= KEPT_BYTES ? this.kept! : allocate(bytes);
+    try {
+      await use(address);
+    } finally {
+      await device.synchronize(this.queue.stream);
+      if (address !== this.kept) device.free(BigInt(address));
+    }
+  }
+}

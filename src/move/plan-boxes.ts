@@ -1,0 +1,115 @@
+import type { BoxEnd } from '../cuda/textures.js';
+import type { Triple } from '../gpus/shape.js';
+import { elementBytes } from '../gpus/texture.js';
+import { GpuArray } from './array.js';
+import { type GpuField, LAYOUTS } from './field.js';
+import { transferOf } from './operands.js';
+import { planCopy } from './plan.js';
+import type { Corner, Rows, Step } from './steps.js';
+import { GpuVolume, xyzOf } from './volume.js';
+
+/** Plans the copies of volumes and fields. Each gives nothing where the other side must first be made contiguous. */
+
+export const BOXES = { narrowest: 4 };
+
+/** An array whose axes from `rowAxis` on have no gaps, and whose rows and slices follow each other. */
+function rowsOf({ address, shape, strides, elementBytes, storage }: GpuArray, rowAxis: number): Rows | undefined {
+  const row = new GpuArray(storage, address, 'u8', shape.slice(rowAxis), strides.slice(rowAxis));
+  const strideOf = (axis: number, least: number): number => (shape[axis]! > 1 ? strides[axis]! * elementBytes : least);
+  const pitch = strideOf(rowAxis - 1, row.length * elementBytes);
+  const slicePitch = strideOf(rowAxis - 2, pitch * shape[rowAxis - 1]!);
+  return row.isContiguous ? { address, pitch, slicePitch } : undefined;
+}
+
+function cornerOf({ array, corner }: GpuVolume): Corner {
+  const [x, y, z] = xyzOf(corner, 0);
+  return {
+    array: array.handle,
+    surface: array.surface,
+    origin: [x * elementBytes(array), y, z],
+    isFlat: corner.length === 2,
+  };
+}
+
+export function boxEndOf(end: Rows | Corner): BoxEnd {
+  return 'array' in end
+    ? end
+    : { address: BigInt(end.address), pitch: end.pitch, rowsPerSlice: end.slicePitch / end.pitch };
+}
+
+/** The driver's largest pitch is 2^31 - 1. */
+const suitsDriver = (end: Rows | Corner, [bytes, rows]: Triple): boolean =>
+  'array' in end ||
+  (end.pitch >= bytes && end.pitch < 2 ** 31 && end.slicePitch % end.pitch === 0 && end.slicePitch >= rows * end.pitch);
+
+export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolume): Step[] | undefined {
+  const { array, corner, shape } = (target instanceof GpuVolume ? target : source) as GpuVolume;
+  const endOf = (side: GpuArray | GpuVolume): Rows | Corner | undefined =>
+    side instanceof GpuArray
+      ? rowsOf(side, corner.length - 1)
+      : side.corner.length === corner.length
+        ? cornerOf(side)
+        : undefined;
+  const [to, from] = [endOf(target), endOf(source)];
+  if (!to || !from) return undefined;
+  const [width, rows, slices] = xyzOf(shape.slice(0, corner.length), 1);
+  const size: Triple = [width * elementBytes(array), rows, slices];
+  const figures = [to, from].flatMap((end) =>
+    'array' in end ? end.origin[0] : [end.address, end.pitch, end.slicePitch],
+  );
+  const wordBytes = [16, 8, 4, 2].find((bytes) => [size[0], ...figures].every((figure) => figure % bytes === 0)) ?? 1;
+  if (wordBytes >= BOXES.narrowest) return [{ path: 'surface', to, from, size, wordBytes }];
+  return suitsDriver(to, size) && suitsDriver(from, size)
+    ? [{ path: 'driver-box', to, from, size, wordBytes }]
+    : undefined;
+}
+
+/** The slices in whole rows of the atlas, and then the rest. Row-major order is an atlas one slice wide. */
+function stridedParts(field: GpuField, array: GpuArray): [GpuArray, GpuArray][] {
+  const [width, height, depth, bits = 0, pitch = width] = [...field.geometry] as [
+    number,
+    number,
+    number,
+    number?,
+    number?,
+  ];
+  const [abreast, sliceStride] = [2 ** bits, array.strides[0]!];
+  const whole = Math.floor(depth / abreast);
+  const part = (firstRow: number, rows: number, slices: number): [GpuArray, GpuArray] => {
+    const view = ({ storage, address, type, elementBytes }: GpuArray, strides: number[]): GpuArray =>
+      new GpuArray(
+        storage,
+        address + firstRow * strides[0]! * elementBytes,
+        type,
+        [rows, slices, height, width],
+        strides,
+      );
+    return [
+      view(field.elements, [height * pitch, width, pitch, 1]),
+      view(array, [abreast * sliceStride, ...array.strides]),
+    ];
+  };
+  return [part(0, whole, abreast), part(whole, 1, depth % abreast)];
+}
+
+export function planField(field: GpuField, array: GpuArray, isToField: boolean): Step[] | undefined {
+  if (field.layout === 'row-major' || field.layout === 'atlas')
+    return stridedParts(field, array).flatMap(([own, other]) =>
+      planCopy(isToField ? transferOf(own, other) : transferOf(other, own)),
+    );
+  const rows = rowsOf(array, 2);
+  const { elements, geometry, layout } = field;
+  return (
+    rows && [
+      {
+        path: 'bricks',
+        isToBricks: isToField,
+        bricks: elements.address,
+        rows,
+        geometry,
+        order: LAYOUTS.indexOf(layout),
+        elementBytes: array.elementBytes,
+      },
+    ]
+  );
+}

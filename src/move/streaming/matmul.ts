@@ -1,0 +1,145 @@
+import type { Product } from '../../cuda/cublas.js';
+import type { Stream } from '../../device/device.js';
+import { unknownName } from '../../system/errors.js';
+import { HOST_TYPES } from '../array.js';
+import { ElementTypeError } from '../errors.js';
+import type { Operation } from '../queue.js';
+import type { Session } from '../session.js';
+import { budgetOf, requireWhole, type StreamingOptions } from './budget.js';
+import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
+import { overlap } from './overlap.js';
+import { bytesNeeded, countsOf, type Sizes, slotsOf, tileOf } from './plan-product.js';
+
+/** c = a b, where a is m by k and b is k by n. All are row-major. */
+export interface MatmulOptions<T extends 'f32' | 'f64' = 'f32' | 'f64'> extends StreamingOptions, Sizes {
+  a: RowBlocks<T>;
+  b: RowBlocks<T>;
+  c: RowBlocks<T>;
+  /** With 'tf32', cuBLAS may round f32 inputs to 10 bits of fraction, and is several times faster. */
+  precision?: 'full' | 'tf32';
+}
+
+/** What cuBLAS takes of the device for its workspace and its code. It is used where the budget is four times that. */
+export const CUBLAS_BYTES = 2 ** 27;
+const ONE_ELEMENT: Sizes = { m: 1, n: 1, k: 1 };
+
+type Matrices = Record<'a' | 'b' | 'c', HostMatrix>;
+
+function matricesOf(options: MatmulOptions): Matrices {
+  const { m, n, k, precision = 'full' } = options;
+  for (const name of ['m', 'n', 'k'] as const) requireWhole(name, options[name], 1);
+  if (precision !== 'full' && precision !== 'tf32') throw unknownName('precision', `${precision}`, ['full', 'tf32']);
+  const a = new HostMatrix('a', options.a);
+  if (a.type !== 'f32' && a.type !== 'f64')
+    throw new ElementTypeError(`a holds ${a.type}`, 'give Float32Array or Float64Array');
+  const [b, c] = [new HostMatrix('b', options.b, a.type), new HostMatrix('c', options.c, a.type)];
+  a.requireShape(m, k);
+  b.requireShape(k, n);
+  c.requireShape(m, n);
+  c.requireApartFrom([a, b]);
+  return { a, b, c };
+}
+
+/** Checks the options at once. */
+export function matmul(session: Session, stream: Stream, given: MatmulOptions): Operation {
+  const options = { ...given };
+  const matrices = matricesOf(options);
+  for (const matrix of Object.values(matrices)) matrix.hold();
+  const elementBytes = HOST_TYPES[matrices.a.type].BYTES_PER_ELEMENT;
+  const run = async (): Promise<void> => {
+    options.signal?.throwIfAborted();
+    const budget = budgetOf(
+      session,
+      options,
+      bytesNeeded(options, ONE_ELEMENT, elementBytes),
+      'one tile of the product',
+    );
+    const cublas = budget >= 4 * CUBLAS_BYTES ? await session.cublas() : undefined;
+    const tile = tileOf(options, elementBytes, cublas ? budget - CUBLAS_BYTES : budget);
+    const multiply = (product: Product): void =>
+      cublas
+        ? cublas.multiply(product, stream, options.precision === 'tf32')
+        : session.kernels.multiply(product, stream);
+    await session.withScratch(stream, (allocate) => {
+      const bytes = slotsOf(options, tile, elementBytes);
+      const slots = { a: bytes.a.map(allocate), b: bytes.b.map(allocate), c: bytes.c.map(allocate) };
+      return streamTiles({ session, stream, options, matrices, tile, slots, multiply });
+    });
+  };
+  return { isOnHost: true, run };
+}
+
+interface Job {
+  session: Session;
+  stream: Stream;
+  options: MatmulOptions;
+  matrices: Matrices;
+  tile: Sizes;
+  slots: Record<keyof Matrices, number[]>;
+  multiply(product: Product): void;
+}
+
+async function streamTiles({ session, stream, options, matrices, tile, slots, multiply }: Job): Promise<void> {
+  const { device, host } = session;
+  const { signal, onProgress } = options;
+  const counts = countsOf(options, tile);
+  const outputs = counts.m * counts.n;
+  const spanOf = (axis: keyof Sizes, at: number): Span => [
+    at * tile[axis],
+    Math.min(tile[axis], options[axis] - at * tile[axis]),
+  ];
+  /** A panel's turn counts its loads, so a step with the turn of the one before needs none. */
+  const stepAt = (step: number): { spans: Record<keyof Sizes, Span>; turns: Record<keyof Matrices, number> } => {
+    const output = Math.floor(step / counts.k);
+    const row = Math.floor(output / counts.n);
+    return {
+      spans: { m: spanOf('m', row), n: spanOf('n', output % counts.n), k: spanOf('k', step % counts.k) },
+      turns: { a: counts.k === 1 ? row : step, b: counts.k * counts.n === 1 ? 0 : step, c: output },
+    };
+  };
+  const move = (name: keyof Matrices, rows: keyof Sizes, columns: keyof Sizes, step: number): Promise<void> => {
+    const { spans, turns } = stepAt(step);
+    const copy = {
+      address: slots[name][turns[name] % 2]!,
+      isUpload: name !== 'c',
+      signal,
+      isTwoWay: name === 'c' && turns.c < outputs - 1,
+    };
+    return matrices[name].moveTile(host, options[columns], spans[rows], spans[columns], copy);
+  };
+  const isNew = (name: keyof Matrices, step: number): boolean =>
+    step === 0 || stepAt(step).turns[name] !== stepAt(step - 1).turns[name];
+  const events = [device.createEvent(), device.createEvent()];
+  try {
+    await overlap(
+      {
+        outputs,
+        stepsPerOutput: counts.k,
+        async load(step) {
+          if (isNew('a', step)) await move('a', 'm', 'k', step);
+          if (isNew('b', step)) await move('b', 'k', 'n', step);
+        },
+        compute(step) {
+          const { spans, turns } = stepAt(step);
+          const [a, b, c] = (['a', 'b', 'c'] as const).map((name) => slots[name][turns[name] % 2]) as [
+            number,
+            number,
+            number,
+          ];
+          const type = matrices.a.type as Product['type'];
+          multiply({ type, a, b, c, m: spans.m[1], n: spans.n[1], k: spans.k[1], isAdded: spans.k[0] > 0 });
+          device.record(events[step % 2]!, stream);
+        },
+        async finish(step) {
+          await device.reach(events[step % 2]!);
+          onProgress?.((step + 1) / (outputs * counts.k + 1));
+        },
+        store: (output) => move('c', 'm', 'n', output * counts.k),
+      },
+      signal,
+    );
+    onProgress?.(1);
+  } finally {
+    for (const event of events) session.release(() => device.destroyEvent(event));
+  }
+}

@@ -1,0 +1,135 @@
+import { countUpTo } from '../../system/collections.js';
+import { MemlaneError } from '../../system/errors.js';
+import { clamp, sum } from '../../system/numbers.js';
+import { bytesOf, GpuArray } from '../array.js';
+import { ChunkError } from '../errors.js';
+import type { Session } from '../session.js';
+import { budgetOf, footprintOf, requireWhole, type StreamingOptions } from './budget.js';
+import { type End, openInput, openOutput, type PipeEnd } from './ends.js';
+import { overlap } from './overlap.js';
+
+/** Some rows of the data, on the device until `run` has ended. The arrays have one axis where a row is one element. */
+export interface Chunk {
+  index: number;
+  /** The first row's number in the whole. */
+  start: number;
+  rows: number;
+  /** The rows of halo that `input` has around them. There are fewer at the ends of the data. */
+  before: number;
+  after: number;
+  input: GpuArray;
+  /** Empty, where the pipe has no output. */
+  output: GpuArray;
+}
+
+export interface PipeOptions extends StreamingOptions {
+  from: PipeEnd;
+  /** It has as many rows as the input. A reduction needs none. */
+  to?: PipeEnd;
+  /** The input's elements that stay together. */
+  rowLength?: number;
+  /** The rows that a stencil needs on each side. */
+  halo?: number;
+  /** The most rows in a chunk. */
+  chunkRows?: number;
+  /** Launches the kernels for one chunk, and returns their promise. */
+  run(chunk: Chunk): unknown;
+}
+
+/** Small chunks move slowly. Large ones leave little to overlap. */
+const [LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES, WANTED_CHUNKS] = [2 ** 25, 2 ** 28, 8];
+
+export async function pipe(session: Session, given: PipeOptions): Promise<void> {
+  const options = { ...given };
+  const { rowLength = 1, halo = 0, chunkRows = 1 } = options;
+  requireWhole('rowLength', rowLength, 1);
+  requireWhole('halo', halo, 0);
+  requireWhole('chunkRows', chunkRows, 1);
+  if (typeof options.run !== 'function')
+    throw new MemlaneError('the pipe has no run', 'give a function that launches the kernels for a chunk');
+  const input = openInput(options.from, rowLength);
+  let output: End | undefined;
+  try {
+    output = options.to === undefined ? undefined : openOutput(options.to, input);
+    await session.idle();
+    options.signal?.throwIfAborted();
+    if (input.rows > 0) await streamChunks(session, options, input, output);
+    await output?.complete?.();
+  } finally {
+    for (const end of [input, output]) end?.close?.();
+  }
+}
+
+const bytesIn = (end: End | undefined, rows: number): number => (end ? bytesOf(end.type, [rows, end.rowLength]) : 0);
+
+async function streamChunks(session: Session, options: PipeOptions, input: End, output?: End): Promise<void> {
+  const { halo = 0, signal, onProgress } = options;
+  const total = input.rows;
+  const slotBytes = (rows: number): number[] => [
+    bytesIn(input, Math.min(total, rows + 2 * halo)),
+    bytesIn(output, rows),
+  ];
+  const needed = (rows: number): number => 2 * sum(slotBytes(rows), footprintOf);
+  const budget = budgetOf(session, options, needed(1), 'chunks of one row');
+  const rowBytes = Math.max(bytesIn(input, 1), bytesIn(output, 1));
+  const usual = Math.ceil(clamp((total * rowBytes) / WANTED_CHUNKS, LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES) / rowBytes);
+  const most = Math.min(total, options.chunkRows ?? Math.max(usual, 8 * halo), 2 ** 30);
+  const size = countUpTo(most, (fewer) => needed(fewer + 1) <= budget);
+
+  const placeOf = (index: number): Omit<Chunk, 'input' | 'output'> => {
+    const [start, rows] = [index * size, Math.min(size, total - index * size)];
+    return { index, start, rows, before: Math.min(halo, start), after: Math.min(halo, total - start - rows) };
+  };
+  await session.withScratch(0n, (allocate) => {
+    const [inputs, outputs] = slotBytes(size).map((bytes) =>
+      [bytes, bytes].map((any) => (any > 0 ? allocate(any) : 0)),
+    ) as [number[], number[]];
+    const isTwoWay = output !== undefined && size < total;
+    return overlap(
+      {
+        outputs: Math.ceil(total / size),
+        stepsPerOutput: 1,
+        load(index) {
+          const { start, rows, before, after } = placeOf(index);
+          const copy = { address: inputs[index % 2]!, isUpload: true, signal, isTwoWay };
+          return input.move(session.host, [start - before, before + rows + after], copy);
+        },
+        async compute(index) {
+          const place = placeOf(index);
+          const storages = [inputs, outputs].map(() => session.storageOf(() => {}));
+          const arrayOf = (side: number, { type, rowLength }: End, rows: number): GpuArray =>
+            new GpuArray(
+              storages[side]!,
+              [inputs, outputs][side]![index % 2]!,
+              type,
+              rowLength > 1 ? [rows, rowLength] : [rows],
+            );
+          try {
+            const arrays = {
+              input: arrayOf(0, input, place.before + place.rows + place.after),
+              output: arrayOf(1, output ?? input, output ? place.rows : 0),
+            };
+            await options.run({ ...place, ...arrays });
+            await session.idle();
+          } catch (error) {
+            await session.idle().catch(() => {});
+            throw new ChunkError(place, error);
+          } finally {
+            for (const storage of storages) storage.isDisposed = true;
+          }
+        },
+        async store(index) {
+          const { start, rows } = placeOf(index);
+          await output?.move(session.host, [start, rows], {
+            address: outputs[index % 2]!,
+            isUpload: false,
+            signal,
+            isTwoWay,
+          });
+          onProgress?.((start + rows) / total);
+        },
+      },
+      signal,
+    );
+  });
+}
