@@ -45,6 +45,7 @@ async function volumes() {
   ].entries()) {
     const volume = gpu.volume(type, shape, { channels });
     const [array, other] = range(2).map(() => randomArray(type, volume.shape));
+    if (array.length < 1e6) for (const _ of range(50)) await copySeconds(volume, array);
     const plain = await copySeconds(other, array);
     const figures = [];
     for (const isToVolume of [true, false]) {

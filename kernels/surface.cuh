@@ -37,12 +37,22 @@ struct BoxCopy {
   Divisor across, down;              // In patches.
 };
 
+// Where a thread's first word lies in the box. Before the box's start, `byte` and `row` wrap around.
+struct Place {
+  unsigned byte, row, slice;
+
+  __device__ Place(const BoxCopy &job, unsigned wordBytes) {
+    const unsigned lanes = PATCH_BYTES / wordBytes, patch = blockIdx.x * (THREADS / 32) + threadIdx.x / 32, above = job.across.divide(patch);
+    slice = job.down.divide(above);
+    byte = (patch - above * job.across.value) * PATCH_BYTES + threadIdx.x % lanes * wordBytes - job.bytesBefore;
+    row = (above - slice * job.down.value) * PATCH_ROWS + threadIdx.x % 32 / lanes - job.rowsBefore;
+  }
+};
+
 template <class Word>
 __device__ void copyPatch(const BoxCopy &job) {
   constexpr unsigned LANES = PATCH_BYTES / sizeof(Word), TURNS = LANES * PATCH_ROWS / 32;
-  const unsigned patch = blockIdx.x * (THREADS / 32) + threadIdx.x / 32, above = job.across.divide(patch), slice = job.down.divide(above);
-  const unsigned byte = (patch - above * job.across.value) * PATCH_BYTES + threadIdx.x % LANES * sizeof(Word) - job.bytesBefore;
-  const unsigned first = (above - slice * job.down.value) * PATCH_ROWS + threadIdx.x % 32 / LANES - job.rowsBefore;
+  const auto [byte, first, slice] = Place(job, sizeof(Word));
   if (slice >= job.slices || byte >= job.bytes) return;
   Word words[TURNS];
 #pragma unroll
@@ -52,6 +62,27 @@ __device__ void copyPatch(const BoxCopy &job) {
 #pragma unroll
   for (unsigned k = 0, row = first; k < TURNS; k++, row += 32 / LANES) {
     if (row < job.rows) job.to.write(words[k], byte, row, slice);
+  }
+}
+
+// From linear memory whose rows are not whole, aligned words. It reads the aligned words around each, and shifts them.
+extern "C" __global__ void memlane_surface_shifted(BoxCopy job) {
+  const auto [byte, first, slice] = Place(job, 4);
+  const int start = max(0, -int(byte)), end = min(4, int(job.bytes - byte));
+  if (slice >= job.slices || start >= end) return;
+  unsigned words[4];
+#pragma unroll
+  for (unsigned k = 0, row = first; k < 4; k++, row += 2) {
+    const uintptr_t at = uintptr_t(job.from.memory) + slice * job.from.slicePitch + row * job.from.pitch + int(byte);
+    auto holding = [&](int offset) { return __ldg(reinterpret_cast<const unsigned *>((at + offset) & ~uintptr_t(3))); };
+    if (row < job.rows) words[k] = __funnelshift_r(holding(start), holding(end - 1), 8 * at);
+  }
+#pragma unroll
+  for (unsigned k = 0, row = first; k < 4; k++, row += 2) {
+    if (row >= job.rows) continue;
+    if (end - start == 4) job.to.write(words[k], byte, row, slice);
+#pragma unroll 1
+    for (int part = start; part < end && end - start < 4; part++) job.to.write(uint8_t(words[k] >> 8 * part), byte + part, row, slice);
   }
 }
 

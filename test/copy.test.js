@@ -78,7 +78,7 @@ onBothDevices('copies', (on) => {
   });
 
   test('of permutes that span many tiles, with odd extents and offsets', async () => {
-    for (const seed of range(rounds / 5)) {
+    for (const seed of range(emulate ? 40 : 80)) {
       const roll = dice(seed);
       const [type, rank] = [roll.pick(['u8', 'u8', 'u16', 'u32']), 2 + roll.below(4)];
       const shape = range(rank).map(() => 2 + roll.below(2 * 150_000 ** (1 / rank)));

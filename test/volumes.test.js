@@ -230,9 +230,9 @@ onBothDevices('volumes and fields', (on) => {
 
   test('beyond 4 GiB', { skip: on.emulate && 'needs a GPU' }, async () => {
     const { gpu } = on;
-    const shape = [1100, 2000, 2052];
+    const shape = [1100, 2000, 2044];
     const [array, out] = [gpu.array('u8', shape), gpu.array('f32', [1])];
-    const [lastSlice, values] = [array.slice([[1099, 1100]]), dice(1).data('u8', 2000 * 2052)];
+    const [lastSlice, values] = [array.slice([[1099, 1100]]), dice(1).data('u8', 2000 * 2044)];
     holding(lastSlice, values);
     for (const layout of [...LAYOUTS, 'volume']) {
       const other = layout === 'volume' ? gpu.volume('u8', shape) : gpu.field('u8', shape, layout);
@@ -245,7 +245,7 @@ onBothDevices('volumes and fields', (on) => {
     }
     assert.equal((await fetched(out))[0], values.at(-1));
     // A typed array this large goes through its temporary in several slabs.
-    const [sent, volume] = [new Uint8Array(150 * values.length).fill(7), gpu.volume('u8', [150, 2000, 2052])];
+    const [sent, volume] = [new Uint8Array(150 * values.length).fill(7), gpu.volume('u8', [150, 2000, 2044])];
     sent.set(values, 149 * values.length);
     assertSame(await fetched(holding(volume, sent)), sent);
     for (const done of [array, volume]) done.dispose();

@@ -78,7 +78,7 @@ function surface({ to, from, size, wordBytes }: BoxStep): Launch {
     .done();
   return {
     file: 'surface',
-    suffix: `_${wordBytes}`,
+    suffix: wordBytes < 4 && !('array' in from) ? '_shifted' : `_${wordBytes}`,
     blocks: Math.ceil((across * down * size[2] * 32) / THREADS),
     packed,
   };

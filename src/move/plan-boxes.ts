@@ -10,15 +10,17 @@ import { GpuVolume, xyzOf } from './volume.js';
 
 /** Plans the copies of volumes and fields. Each gives nothing where the other side must first be made contiguous. */
 
-export const BOXES = { narrowest: 4 };
+/** The driver reads shorter rows out of a volume faster than a warp on a mostly empty patch does. */
+const SHORTEST_READ_ROW = 32;
 
-/** An array whose axes from `rowAxis` on have no gaps, and whose rows and slices follow each other. */
-function rowsOf({ address, shape, strides, elementBytes, storage }: GpuArray, rowAxis: number): Rows | undefined {
-  const row = new GpuArray(storage, address, 'u8', shape.slice(rowAxis), strides.slice(rowAxis));
+/** For an array whose axes from `rowAxis` on have no gaps. */
+function rowsOf({ address, shape, strides, elementBytes }: GpuArray, rowAxis: number): Rows | undefined {
+  let length = 1;
+  for (let axis = shape.length - 1; axis >= rowAxis; length *= shape[axis--]!)
+    if (shape[axis]! > 1 && strides[axis] !== length) return undefined;
   const strideOf = (axis: number, least: number): number => (shape[axis]! > 1 ? strides[axis]! * elementBytes : least);
-  const pitch = strideOf(rowAxis - 1, row.length * elementBytes);
-  const slicePitch = strideOf(rowAxis - 2, pitch * shape[rowAxis - 1]!);
-  return row.isContiguous ? { address, pitch, slicePitch } : undefined;
+  const pitch = strideOf(rowAxis - 1, length * elementBytes);
+  return { address, pitch, slicePitch: strideOf(rowAxis - 2, pitch * shape[rowAxis - 1]!) };
 }
 
 function cornerOf({ array, corner }: GpuVolume): Corner {
@@ -58,10 +60,10 @@ export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolu
     'array' in end ? end.origin[0] : [end.address, end.pitch, end.slicePitch],
   );
   const wordBytes = [16, 8, 4, 2].find((bytes) => [size[0], ...figures].every((figure) => figure % bytes === 0)) ?? 1;
-  if (wordBytes >= BOXES.narrowest) return [{ path: 'surface', to, from, size, wordBytes }];
-  return suitsDriver(to, size) && suitsDriver(from, size)
-    ? [{ path: 'driver-box', to, from, size, wordBytes }]
-    : undefined;
+  const isUpload = !('array' in from);
+  const isDriverFaster = !isUpload && (wordBytes === 1 || (!('array' in to) && size[0] < SHORTEST_READ_ROW));
+  if (isDriverFaster && suitsDriver(to, size)) return [{ path: 'driver-box', to, from, size, wordBytes }];
+  return isUpload || wordBytes > 1 ? [{ path: 'surface', to, from, size, wordBytes }] : undefined;
 }
 
 /** The slices in whole rows of the atlas, and then the rest. Row-major order is an atlas one slice wide. */

@@ -2,7 +2,7 @@ import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
 import { LINE_BYTES, SECTOR_BYTES, wavefrontsOf } from '../gpus/requests.js';
 import { maxBy, memoized } from '../system/collections.js';
 import { alignUp, range } from '../system/numbers.js';
-import { inOrderOf, type Stride, spanOf, type TileAxis, TUNING, tileShapeOf, volumeOf } from './tile-shape.js';
+import { inOrderOf, type Stride, spanOf, type TileAxis, tileShapeOf, volumeOf } from './tile-shape.js';
 import { type Axis, countOf, type SteppedAxis, THREADS, type Transfer } from './transfer.js';
 
 /** The arguments of kernels/transpose.cuh for one copy. The names are that header's. */
@@ -33,6 +33,7 @@ interface PlacedAxis extends TileAxis {
 
 export const MOST_RUN_AXES = 4;
 const WORD_BYTES = 4;
+const TILE_BYTES = 16384;
 const RUN_BYTES = 16;
 /** A tile smaller than this leaves most of its block idle. */
 const FEWEST_TILE_WORDS = 256;
@@ -44,12 +45,11 @@ const search = memoized(
       const shape = tileShapeOf(transfer, bytes);
       return shape && volumeOf(shape) >= FEWEST_TILE_WORDS ? tilingFor(transfer, shape) : undefined;
     };
-    const bytes = transfer.elementBytes < WORD_BYTES ? TUNING.narrow : TUNING.wide;
     // Very short runs need long tables, which leave no room for a whole tile.
-    return within(bytes) ?? within(bytes / 2);
+    return within(TILE_BYTES) ?? within(TILE_BYTES / 2);
   },
   ({ to, from, elementBytes, axes }) =>
-    `${[TUNING.id, to % LINE_BYTES, from % LINE_BYTES, elementBytes, axes.map(Object.values)]}`,
+    `${[to % LINE_BYTES, from % LINE_BYTES, elementBytes, axes.map(Object.values)]}`,
 );
 
 /** Nothing, where a tile would not help. */

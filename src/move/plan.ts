@@ -74,9 +74,9 @@ export function reasonFor(step: Step): string {
     case 'gather':
       return `the sides have gaps or another order, but the same fastest axis, which moves in ${step.wordBytes}-byte words`;
     case 'surface':
-      return `a kernel moves whole patches of the volume through its surface, in ${step.wordBytes}-byte words`;
+      return 'a kernel moves whole patches of the volume through its surface';
     case 'driver-box':
-      return "the rows are not whole words, and there the driver's copy of a box is the faster";
+      return 'the rows are very short or not whole words, and the driver reads those out of a volume faster';
     case 'bricks':
       return 'the layout keeps cubes together, so a kernel reorders strips of them in shared memory';
     case 'transpose':

@@ -1,4 +1,5 @@
 import { LINE_BYTES, SECTOR_BYTES } from '../gpus/requests.js';
+import { alignUp } from '../system/numbers.js';
 import { type Axis, countOf, type Transfer } from './transfer.js';
 
 /** Chooses the box that one block of kernels/transpose.cuh moves. */
@@ -10,7 +11,8 @@ export interface TileAxis extends Axis {
   size: number;
 }
 
-export const TUNING = { wide: 16384, narrow: 20480, read: 48, write: 160, aligned: 32, line: 8, block: 800, id: 0 };
+/** What each span of a tile costs beyond its own bytes, by its alignment, and what a block does. Fitted to an H100. */
+const EXTRA_BYTES = { onLines: 8, onSectors: 32, splitRead: 48, splitWrite: 160, block: 1500 };
 const MOST_RUNS = 512;
 
 export const inOrderOf = <T extends Axis>(axes: T[], stride: Stride): T[] =>
@@ -36,7 +38,10 @@ function boxesAlong(axes: Axis[], stride: Stride, mostElements: number): number[
   for (const axis of inOrderOf(axes, stride)) {
     const at = axes.indexOf(axis);
     for (let room = 2; sizes[at]! < axis.extent; room += 2 ** Math.floor(Math.log2(room) - 1)) {
-      const size = Math.ceil(axis.extent / Math.ceil(axis.extent / room));
+      // Long spans are rounded up, by 3% at most, where that can align them.
+      const unit =
+        (axis.extent * axis[stride]) % SECTOR_BYTES === 0 ? 2 ** Math.max(0, Math.floor(Math.log2(room)) - 5) : 1;
+      const size = Math.min(axis.extent, alignUp(axis.extent / Math.ceil(axis.extent / room), unit));
       if (inner * size > mostElements) return boxes;
       if (size > sizes[at]!) boxes.push(sizes.with(at, size));
       sizes[at] = size;
@@ -59,7 +64,8 @@ export function tileShapeOf({ to, from, elementBytes, axes }: Transfer, mostByte
     const figures = [start, length * elementBytes, ...order.slice(span.length).map((axis) => axis[stride])];
     const alignedTo = (unit: number): boolean => figures.every((bytes) => bytes % unit === 0);
     return (
-      (alignedTo(LINE_BYTES) ? TUNING.line : alignedTo(SECTOR_BYTES) ? TUNING.aligned : split) / (length * elementBytes)
+      (alignedTo(LINE_BYTES) ? EXTRA_BYTES.onLines : alignedTo(SECTOR_BYTES) ? EXTRA_BYTES.onSectors : split) /
+      (length * elementBytes)
     );
   };
   let best: { cost: number; shape?: TileAxis[] } = { cost: Infinity };
@@ -75,8 +81,9 @@ export function tileShapeOf({ to, from, elementBytes, axes }: Transfer, mostByte
       if (volume < fewest) continue;
       const overlap = tile.reduce((share, { extent, size }) => (share * size * Math.ceil(extent / size)) / extent, 1);
       const ends =
-        lossAtEnds(readOrder, 'fromStride', from, TUNING.read) + lossAtEnds(writeOrder, 'toStride', to, TUNING.write);
-      const cost = overlap * (1 + ends + TUNING.block / (volume * elementBytes));
+        lossAtEnds(readOrder, 'fromStride', from, EXTRA_BYTES.splitRead) +
+        lossAtEnds(writeOrder, 'toStride', to, EXTRA_BYTES.splitWrite);
+      const cost = overlap * (1 + ends + EXTRA_BYTES.block / (volume * elementBytes));
       if (cost < best.cost) best = { cost, shape: tile.map((axis) => ({ ...axis })) };
     }
   }
