@@ -50,13 +50,11 @@ const SIGNATURES = {
   cuStreamWaitEvent: 'uint64, uint64, uint',
   cuEventCreate: 'void *, uint',
   cuEventDestroy_v2: 'uint64',
+  cuEventSynchronize: 'uint64',
   cuEventQuery: 'uint64',
   cuEventRecord: 'uint64, uint64',
   cuEventElapsedTime: 'void *, uint64, uint64',
 } as const;
-
-/** A stream that is not ordered with the default one. */
-export const NON_BLOCKING = 1;
 
 export type DriverCall = keyof typeof SIGNATURES;
 

@@ -31,6 +31,7 @@ const POLL_MS = 20;
 /** A very short one does not even leave to the event loop, whose turn costs more than a small copy. */
 const SPIN_MS = 0.2;
 const DEVICE_MAP = 2;
+const NON_BLOCKING = 1;
 
 interface DriverKernel extends DeviceKernel {
   handle: bigint;
@@ -46,7 +47,7 @@ export class DriverDevice implements Device {
   private readonly ordinal: number;
   /** By the call that releases them, since textures and surfaces are numbered alike. */
   private readonly owned = new Map<DriverCall, Set<bigint>>();
-  private readonly sideStream = once(() => this.own(obtain('cuStreamCreate', NON_BLOCKING), 'cuStreamDestroy_v2'));
+  private readonly sideStream = once(() => this.createSideStream());
 
   constructor(index = 0) {
     this.gpu = describeGpu(index);
@@ -160,6 +161,11 @@ export class DriverDevice implements Device {
 
   createStream(): Stream {
     return this.own(obtain('cuStreamCreate', 0), 'cuStreamDestroy_v2');
+  }
+
+  /** One that is not ordered with the default stream. */
+  createSideStream(): Stream {
+    return this.own(obtain('cuStreamCreate', NON_BLOCKING), 'cuStreamDestroy_v2');
   }
 
   createEvent(): DeviceEvent {

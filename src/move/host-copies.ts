@@ -46,7 +46,7 @@ export class HostCopies {
     const { device } = this;
     // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
     markAsUntransferable(data.buffer);
-    if (device instanceof DriverDevice && this.isStaged(bytes)) this.staging ??= new Staging(device.context);
+    if (device instanceof DriverDevice && this.isStaged(bytes)) this.staging ??= new Staging(device);
     // The threads take a while to start, and until then the driver does the work.
     for (let start = 0; start < bytes; start += PIECE_BYTES) {
       signal?.throwIfAborted();

@@ -1,12 +1,15 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
+import type { DriverDevice } from '../device/driver-device.js';
 import { MemlaneError } from '../system/errors.js';
-import { clamp, range } from '../system/numbers.js';
+import { range } from '../system/numbers.js';
 
 export interface StagingSetup {
   context: bigint;
   slotBytes: number;
+  /** All threads share one for each direction. The link pauses whenever it turns to another stream. */
+  streams: { up: bigint; down: bigint };
 }
 
 /** Rows on the host, a pitch apart, and the same rows with no gaps on the device. */
@@ -31,7 +34,9 @@ const SLOT_BYTES = 2 ** 21;
 const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
-export const STAGING = { perThread: 2 ** 23, least: 2 ** 20, chunks: 4, share: 0.5 };
+const BYTES_PER_THREAD = 2 ** 23;
+/** The link is idle while the first chunks are filled and the last are emptied, so a shorter copy has half-size ones. */
+const LEAST_WITH_WHOLE_CHUNKS = 2 ** 27;
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
@@ -47,8 +52,9 @@ export class Staging {
       : 0;
   }
 
-  constructor(context: bigint) {
-    const workerData: StagingSetup = { context, slotBytes: SLOT_BYTES };
+  constructor(device: DriverDevice) {
+    const streams = { up: device.createSideStream(), down: device.createSideStream() };
+    const workerData: StagingSetup = { context: device.context, slotBytes: SLOT_BYTES, streams };
     const script = new URL('./staging-worker.js', import.meta.url);
     this.workers = range(Staging.threads).map(() => new Worker(script, { workerData, execArgv: [] }));
     // Where a thread cannot start, as with too little pinned memory, the driver goes on doing the copies.
@@ -62,16 +68,11 @@ export class Staging {
   /** Ends only when no thread touches the host memory any more. With `isTwoWay` it leaves half the threads free. */
   async move(job: StagingJob, signal?: AbortSignal, isTwoWay = false): Promise<void> {
     signal?.throwIfAborted();
-    const most = Math.floor(this.workers.length * (isTwoWay ? STAGING.share : 1));
+    const most = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
     const idle = this.workers.filter((worker) => !this.turns.has(worker));
-    const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / STAGING.perThread)));
+    const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / BYTES_PER_THREAD)));
     const threads = (2 * idle.length >= wanted ? idle : this.workers).slice(0, wanted);
-    // The link is idle while the first chunks are filled and the last are emptied, so a short copy has small ones.
-    const chunkBytes = clamp(
-      2 ** Math.floor(Math.log2(job.bytes / threads.length / STAGING.chunks)),
-      STAGING.least,
-      SLOT_BYTES,
-    );
+    const chunkBytes = job.bytes < LEAST_WITH_WHOLE_CHUNKS ? SLOT_BYTES / 2 : SLOT_BYTES;
     const control = new Int32Array(new SharedArrayBuffer(8));
     const stop = (): void => void Atomics.store(control, 1, 1);
     signal?.addEventListener('abort', stop);

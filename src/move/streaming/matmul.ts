@@ -1,6 +1,7 @@
 import type { Product } from '../../cuda/cublas.js';
 import type { Stream } from '../../device/device.js';
 import { unknownName } from '../../system/errors.js';
+import { range } from '../../system/numbers.js';
 import { HOST_TYPES } from '../array.js';
 import { ElementTypeError } from '../errors.js';
 import type { Operation } from '../queue.js';
@@ -8,7 +9,7 @@ import type { Session } from '../session.js';
 import { budgetOf, requireWhole, type StreamingOptions } from './budget.js';
 import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
 import { overlap } from './overlap.js';
-import { bytesNeeded, countsOf, type Sizes, slotsOf, tileOf } from './plan-product.js';
+import { bytesNeeded, countsOf, type Sizes, slotCountOf, tileOf } from './plan-product.js';
 
 /** c = a b, where a is m by k and b is k by n. All are row-major. */
 export interface MatmulOptions<T extends 'f32' | 'f64' = 'f32' | 'f64'> extends StreamingOptions, Sizes {
@@ -20,7 +21,7 @@ export interface MatmulOptions<T extends 'f32' | 'f64' = 'f32' | 'f64'> extends 
 }
 
 /** What cuBLAS takes of the device for its workspace and its code. It is used where the budget is four times that. */
-export const CUBLAS_BYTES = 2 ** 27;
+const CUBLAS_BYTES = 2 ** 27;
 const ONE_ELEMENT: Sizes = { m: 1, n: 1, k: 1 };
 
 type Matrices = Record<'a' | 'b' | 'c', HostMatrix>;
@@ -61,8 +62,9 @@ export function matmul(session: Session, stream: Stream, given: MatmulOptions): 
         ? cublas.multiply(product, stream, options.precision === 'tf32')
         : session.kernels.multiply(product, stream);
     await session.withScratch(stream, (allocate) => {
-      const bytes = slotsOf(options, tile, elementBytes);
-      const slots = { a: bytes.a.map(allocate), b: bytes.b.map(allocate), c: bytes.c.map(allocate) };
+      const slotsFor = (rows: keyof Sizes, columns: keyof Sizes): number[] =>
+        range(slotCountOf(options, tile, rows, columns)).map(() => allocate(tile[rows] * tile[columns] * elementBytes));
+      const slots = { a: slotsFor('m', 'k'), b: slotsFor('k', 'n'), c: slotsFor('m', 'n') };
       return streamTiles({ session, stream, options, matrices, tile, slots, multiply });
     });
   };

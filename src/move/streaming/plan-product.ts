@@ -1,5 +1,5 @@
 import { countUpTo, maxBy } from '../../system/collections.js';
-import { alignUp, sum } from '../../system/numbers.js';
+import { alignUp } from '../../system/numbers.js';
 import { footprintOf } from './budget.js';
 
 /** Cuts a product into tiles of the result, each the sum of products of panels of the inputs. It needs no device. */
@@ -11,9 +11,9 @@ export interface Sizes {
 }
 
 /** The first load and the last store overlap nothing, so beyond these a larger piece only adds to them. */
-const [MOST_TILE_BYTES, MOST_PANEL_BYTES] = [2 ** 30, 2 ** 27];
-/** Starting a step takes as long as moving this. */
-const STEP_BYTES = 2 ** 22;
+const [MOST_TILE_BYTES, MOST_PANEL_BYTES] = [2 ** 30, 2 ** 28];
+/** Starting a step, and gathering one short row on the host, take as long as moving this. */
+const [STEP_BYTES, ROW_BYTES] = [2 ** 22, 2 ** 9];
 /** How many bytes the device moves within itself while one crosses the link. */
 const DEVICE_OVER_LINK = 50;
 
@@ -23,39 +23,44 @@ export const countsOf = (whole: Sizes, tile: Sizes): Sizes => ({
   k: Math.ceil(whole.k / tile.k),
 });
 
-/** The bytes of each slot for each matrix. One that is cut has two, so that one is moved while the other is used. */
-export function slotsOf(whole: Sizes, tile: Sizes, elementBytes: number): Record<'a' | 'b' | 'c', number[]> {
-  const counts = countsOf(whole, tile);
-  const slots = (rows: keyof Sizes, columns: keyof Sizes): number[] =>
-    Array(Math.min(2, counts[rows] * counts[columns])).fill(tile[rows] * tile[columns] * elementBytes);
-  return { a: slots('m', 'k'), b: slots('k', 'n'), c: slots('m', 'n') };
+/** A matrix that is cut has two slots, so that one part is moved while the other is used. */
+export const slotCountOf = (whole: Sizes, tile: Sizes, rows: keyof Sizes, columns: keyof Sizes): number =>
+  tile[rows] < whole[rows] || tile[columns] < whole[columns] ? 2 : 1;
+
+export function bytesNeeded(whole: Sizes, tile: Sizes, elementBytes: number): number {
+  const slots = (rows: keyof Sizes, columns: keyof Sizes): number =>
+    slotCountOf(whole, tile, rows, columns) * footprintOf(tile[rows] * tile[columns] * elementBytes);
+  return slots('m', 'k') + slots('k', 'n') + slots('m', 'n');
 }
 
-export const bytesNeeded = (whole: Sizes, tile: Sizes, elementBytes: number): number =>
-  sum(Object.values(slotsOf(whole, tile, elementBytes)).flat(), footprintOf);
-
-/** The elements that cross the link. Tiles go along the rows of the result, and a panel that is there already stays. */
-export function trafficOf(whole: Sizes, tile: Sizes): number {
+/**
+ * The elements that cross the link, with `perRow` more for each row that is cut. Tiles go along the rows of the result,
+ * and a panel that is there already stays.
+ */
+export function trafficOf(whole: Sizes, tile: Sizes, perRow = 0): number {
   const counts = countsOf(whole, tile);
+  const once = (rows: keyof Sizes, columns: keyof Sizes): number =>
+    whole[rows] * (whole[columns] + (counts[columns] > 1 ? counts[columns] * perRow : 0));
   const [loadsOfA, loadsOfB] = [counts.k === 1 ? 1 : counts.n, counts.k * counts.n === 1 ? 1 : counts.m];
-  return whole.m * whole.k * loadsOfA + whole.k * whole.n * loadsOfB + whole.m * whole.n;
+  return once('m', 'k') * loadsOfA + once('k', 'n') * loadsOfB + once('m', 'n');
 }
 
 /** Even shares of an extent, falling, rounded where that suits the kernels. */
 function sharesOf(extent: number): number[] {
   const shares = new Set<number>();
-  for (let parts = 1; parts < 2 * extent; parts = Math.ceil(parts * 1.2))
+  for (let parts = 1; parts < 2 * extent; parts += 2 ** Math.max(0, Math.floor(Math.log2(parts)) - 1))
     shares.add(Math.min(extent, alignUp(extent / parts, extent / parts > 1024 ? 128 : 1)));
   return [...shares];
 }
 
 /** The budget must hold tiles of one element. */
 export function tileOf(whole: Sizes, elementBytes: number, budgetBytes: number): Sizes {
-  const [widths, depths] = [sharesOf(whole.n), sharesOf(whole.k)];
   const fits = (tile: Sizes): boolean =>
     tile.m * tile.n * elementBytes <= MOST_TILE_BYTES &&
     Math.max(tile.m, tile.n) * tile.k * elementBytes <= MOST_PANEL_BYTES &&
     bytesNeeded(whole, tile, elementBytes) <= budgetBytes;
+  if (fits(whole)) return { m: whole.m, n: whole.n, k: whole.k };
+  const [widths, depths] = [sharesOf(whole.n), sharesOf(whole.k)];
   const tiles = sharesOf(whole.m).flatMap((m) =>
     widths.flatMap((n) => {
       const k = depths[countUpTo(depths.length, (at) => !fits({ m, n, k: depths[at]! }))];
@@ -65,7 +70,8 @@ export function tileOf(whole: Sizes, elementBytes: number, budgetBytes: number):
   const costOf = (tile: Sizes): number => {
     const counts = countsOf(whole, tile);
     const rewritten = (2 * counts.k * whole.m * whole.n) / DEVICE_OVER_LINK;
-    return (trafficOf(whole, tile) + rewritten) * elementBytes + counts.m * counts.n * counts.k * STEP_BYTES;
+    const elements = trafficOf(whole, tile, ROW_BYTES / elementBytes) + rewritten;
+    return elements * elementBytes + counts.m * counts.n * counts.k * STEP_BYTES;
   };
   return maxBy(tiles, (tile) => -costOf(tile))!;
 }
