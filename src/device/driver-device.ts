@@ -1,15 +1,6 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FUNCTION_ATTRIBUTE } from '../cuda/attributes.js';
-import {
-  call,
-  check,
-  type DriverCall,
-  DriverError,
-  describeGpu,
-  NON_BLOCKING,
-  obtain,
-  tryCall,
-} from '../cuda/driver.js';
+import { call, check, type DriverCall, DriverError, describeGpu, obtain, tryCall } from '../cuda/driver.js';
 import { arrayDescriptor, type BoxEnd, boxCopy, resourceDescriptor, textureDescriptor } from '../cuda/textures.js';
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
