@@ -1,14 +1,16 @@
 // Writes the PTX that is committed beside its source, so that users need no nvcc. With --check it only compares.
 import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { writeGenerated } from './generated.js';
 
 /** Drivers from CUDA 12.0 on read this version. Loading the result with an old ptxas shows that nothing newer is used. */
 const PTX_VERSION = '8.0';
 
 const SOURCES = [
-  ...['copy', 'shifted', 'gather', 'transpose', 'batch', 'surface', 'bricks', 'matmul'].map(
-    (name) => `kernels/${name}.cuh`,
-  ),
+  ...['shifted', 'gather', 'transpose', 'batch', 'surface', 'bricks', 'matmul'].map((name) => `kernels/${name}.cuh`),
+  ...readdirSync('kernels/bench')
+    .filter((name) => name.endsWith('.cu'))
+    .map((name) => `kernels/bench/${name}`),
   'examples/transpose.cu',
 ];
 
@@ -16,10 +18,14 @@ const ptxPathOf = (source) => source.replace(/\.cuh?$/, '.ptx');
 
 function generate(source) {
   const lines = source.startsWith('examples/') ? ['-lineinfo'] : [];
-  return execFileSync('nvcc', ['-ptx', '-arch=compute_75', ...lines, '-x', 'cu', source, '-o', '-'], {
-    encoding: 'utf8',
-    stdio: 'pipe',
-  })
+  return execFileSync(
+    'nvcc',
+    ['-ptx', `-arch=compute_${source.includes('async') ? 80 : 75}`, ...lines, '-x', 'cu', source, '-o', '-'],
+    {
+      encoding: 'utf8',
+      stdio: 'pipe',
+    },
+  )
     .replace(/^\/\/\n[\s\S]*?\n\n/, `// Generated from ${source} by scripts/generate-ptx.js.\n\n`)
     .replace(/^\.version .*/m, `.version ${PTX_VERSION}`)
     .replace(/^\s*\.pragma "used_bytes_mask .*\n/gm, '')

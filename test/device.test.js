@@ -1,7 +1,6 @@
 // One contract, held by the emulator and by a real GPU.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { copiersOf, measureCopy } from '../dist/bench/copy.js';
 import { DriverDevice } from '../dist/device/driver-device.js';
 import { EmulatedDevice } from '../dist/device/emulated-device.js';
 import { gpuNamed } from '../dist/gpus/models.js';
@@ -99,20 +98,6 @@ function contract(open) {
     assert.throws(() => module.kernel('absent'), MemlaneError);
     assert.throws(() => device.launch(module.kernel('scale'), shapeOf(1, 2048), argumentsOf(1, address)), MemlaneError);
     assert.deepEqual(downloaded(address), numbers);
-  });
-
-  test("bench's copies are checked, and a wrong one is caught", async () => {
-    const { memlane } = copiersOf(device);
-    for (const bytes of [1, 4095, 4096, 4097, 100_003]) {
-      const [from, to] = [uploaded(), device.allocate(4 * COUNT)];
-      device.fill(to, 0xff, 4 * COUNT);
-      memlane(to, from, bytes);
-      await device.synchronize();
-      const expected = Buffer.from(numbers.slice().buffer).fill(0xff, bytes);
-      assert.ok(expected.equals(Buffer.from(downloaded(to).buffer)), `${bytes} bytes`);
-    }
-    const lazy = (to, from, bytes) => memlane(to, from, bytes - 16);
-    await assert.rejects(measureCopy(device, { lazy }, 65536), /lazy copied 65536 bytes wrongly/);
   });
 
   // Last, since nothing works after it.

@@ -28,7 +28,7 @@ for (const [version, needs, env] of [
 }
 
 test('the committed PTX is accepted by an older toolkit, for Turing', CUDA_12, () => {
-  const kernels = readdirSync(testFile('../kernels')).filter((name) => name.endsWith('.ptx'));
+  const kernels = readdirSync(testFile('../kernels'), { recursive: true }).filter((name) => name.endsWith('.ptx'));
   for (const path of [...kernels.map((name) => `kernels/${name}`), 'examples/transpose.ptx']) {
     const args = ['-arch=sm_75', '-v', testFile(`../${path}`), '-o', join(scratch, 'old.cubin')];
     assert.doesNotThrow(() => execFileSync(`${process.env.MEMLANE_TEST_CUDA_12}/bin/ptxas`, args, { stdio: 'pipe' }));

@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type BuildRequest, buildProgram, buildPtx, isBuildInput } from '../cuda/build.js';
 import { findGpu } from '../cuda/driver.js';
-import { type Gpu, gpuNamed } from '../gpus/models.js';
+import type { Gpu } from '../gpus/models.js';
 import { parseLaunch } from '../launch/parse.js';
 import { LARGEST_PTX_BYTES, parsePtx } from '../ptx/parse.js';
 import { type Recorder, record } from '../record/record.js';
@@ -10,6 +10,7 @@ import type { CheckResult } from '../results/result.js';
 import { cached, digest } from '../system/cache.js';
 import { MemlaneError, unknownName } from '../system/errors.js';
 import { findProgram } from '../system/programs.js';
+import { modelOf } from './measured-gpu.js';
 import { resultOf } from './result.js';
 
 export interface CheckRequest {
@@ -36,10 +37,10 @@ interface Job extends Omit<CheckRequest, 'gpu'> {
 
 export async function check(request: CheckRequest): Promise<CheckResult> {
   const { emulate, exact = false, quick = false, launch } = request;
-  const modelled = gpuNamed(request.gpu ?? 'h100');
+  const { gpu: modelled, notes } = await modelOf(request.gpu ?? 'h100');
   const isWanted = kernelFilter(request.kernel);
   const real = emulate || quick || request.gpu ? undefined : findGpu();
-  const job = { ...request, gpu: real ?? modelled, isEmulated: !real, notes: [] };
+  const job = { ...request, gpu: real ?? modelled, isEmulated: !real, notes };
   const recorder = await (launch === undefined ? programRecorder(job) : launchRecorder(job, launch));
   const seen = new Set<string>();
   const options = { isExact: exact, isQuick: quick, isWanted: (name: string) => seen.add(name) && isWanted(name) };

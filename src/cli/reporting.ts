@@ -1,13 +1,11 @@
-import { extname, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import type { CheckResult } from '../results/result.js';
-import { MemlaneError } from '../system/errors.js';
-import { outputFile } from '../system/output-file.js';
+import { jsonOf, prepareOutputs } from './outputs.js';
 
 /** The options that `check` and `report` share, for what becomes of a result. */
 
 const FORMATS = {
-  json: async (result: CheckResult) => `${JSON.stringify(result, null, 2)}\n`,
+  json: (result: CheckResult) => jsonOf(result),
   html: async (result: CheckResult) => (await import('../report/page/page.js')).pageOf(result),
   sarif: async (result: CheckResult) => (await import('../report/sarif.js')).sarifOf(result),
   trace: async (result: CheckResult) => (await import('../report/trace.js')).traceOf(result),
@@ -36,29 +34,17 @@ export const withReportingOptions = (command: Command): Command =>
 /** Shows and saves a result, and says whether its findings should fail the run. */
 export type Reporter = (result: CheckResult, stream: NodeJS.WriteStream) => Promise<boolean>;
 
-/** Checks the files to be read and written now, so that no run is wasted. Each of a job's ranks gets files of its own. */
+/** Checks the files to be read and written now, so that no run is wasted. */
 export async function prepareReporting(options: ReportingOptions, inputs: string[], rank?: number): Promise<Reporter> {
   const baseline =
     options.baseline === undefined ? undefined : (await import('../results/saved.js')).readResult(options.baseline);
-  const ranked = (path: string): string =>
-    rank === undefined ? path : `${path.slice(0, path.length - extname(path).length)}.rank${rank}${extname(path)}`;
-  const outputs = Object.entries(FORMATS).flatMap(([format, render]) => {
-    const path = options[format as keyof typeof FORMATS];
-    // Saving a result over its own baseline is how the baseline is renewed.
-    const protectedFiles = format === 'json' || !options.baseline ? inputs : [...inputs, options.baseline];
-    return path === undefined ? [] : { path, render, save: outputFile(ranked(path), protectedFiles) };
-  });
-  const twice = outputs.find(
-    ({ path }, index) => outputs.findIndex((other) => resolve(other.path) === resolve(path)) < index,
-  );
-  if (twice) throw new MemlaneError(`${twice.path} is named for two outputs`, 'give each format a file of its own');
-
+  const save = prepareOutputs(FORMATS, options, inputs, rank);
   return async (given, stream) => {
     const result = baseline ? (await import('../results/compare.js')).againstBaseline(given, baseline) : given;
     const { checkReport } = await import('../report/check-terminal.js');
     const { screenOf } = await import('../report/terminal-text.js');
     stream.write(checkReport(result, screenOf(stream), options.all));
-    for (const { render, save } of outputs) save(await render(result));
+    await save(result);
     const failing: string[] = { error: ['error'], warning: ['error', 'warning'], never: [] }[options.failOn];
     return result.findings.some((finding) => failing.includes(finding.severity) && finding.baseline !== 'known');
   };

@@ -37,6 +37,8 @@ export interface Device {
   allocate(bytes: number): bigint;
   /** Host memory that kernels and copies reach at `address`. */
   allocatePinned(bytes: number): { address: bigint; bytes: Uint8Array };
+  /** Memory that moves to whichever side uses it. `bytes` must not be touched once it is freed. */
+  allocateManaged(bytes: number): { address: bigint; bytes: Uint8Array };
   free(address: bigint): void;
   /** These two act at once, so synchronize first if queued work uses the same memory. */
   write(address: bigint, from: ArrayBufferView): void;

@@ -10,7 +10,7 @@ import type { Format, Image, Sampling } from '../gpus/texture.js';
 import { boundOnThreads, type PtxModule } from '../ptx/syntax.js';
 import { once, remember } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
-import { addressOf, PAGE_BYTES } from '../system/libc.js';
+import { addressOf, bytesAt, PAGE_BYTES } from '../system/libc.js';
 import { alignUp } from '../system/numbers.js';
 import type { Device, DeviceArray, DeviceEvent, DeviceKernel, DeviceModule, Stream } from './device.js';
 
@@ -22,7 +22,7 @@ const POLL_MS = 20;
 /** A very short one does not even leave to the event loop, whose turn costs more than a small copy. */
 const SPIN_MS = 0.2;
 const DEVICE_MAP = 2;
-const NON_BLOCKING = 1;
+const [NON_BLOCKING, ATTACH_GLOBAL] = [1, 1];
 
 interface DriverKernel extends DeviceKernel {
   handle: bigint;
@@ -74,6 +74,11 @@ export class DriverDevice implements Device {
     const address = obtain('cuMemHostGetDevicePointer_v2', pages, 0);
     this.pinned.set(address, pages);
     return { address, bytes: pages.subarray(0, bytes) };
+  }
+
+  allocateManaged(bytes: number): { address: bigint; bytes: Uint8Array } {
+    const address = this.own(obtain('cuMemAllocManaged', bytes, ATTACH_GLOBAL), 'cuMemFree_v2');
+    return { address, bytes: bytesAt(address, bytes) };
   }
 
   free(address: bigint): void {

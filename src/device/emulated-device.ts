@@ -62,6 +62,10 @@ export class EmulatedDevice implements Device {
     return { address, bytes: this.span(address, bytes).fill(0) };
   }
 
+  allocateManaged(bytes: number): { address: bigint; bytes: Uint8Array } {
+    return this.allocatePinned(bytes);
+  }
+
   free(address: bigint): void {
     const piece = this.pieces.get(address);
     if (!piece) throw new MemlaneError(`0x${address.toString(16)} is not the start of an allocation`);

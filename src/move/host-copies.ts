@@ -29,6 +29,12 @@ export class HostCopies {
     return this.device instanceof DriverDevice && bytes >= LEAST_STAGED_BYTES && Staging.threads >= 2;
   }
 
+  /** Where there can be any. */
+  async startThreads(): Promise<void> {
+    if (this.device instanceof DriverDevice && this.isStaged(Infinity)) this.staging ??= new Staging(this.device);
+    await this.staging?.started;
+  }
+
   /** A short copy is ordered with the device's own stream, and has ended for the host when this returns. */
   move(data: ArrayBufferView, address: number, isUpload: boolean, signal?: AbortSignal): Promise<void> | undefined {
     if (data.byteLength >= LEAST_STAGED_BYTES)
@@ -43,10 +49,9 @@ export class HostCopies {
   async moveRows(rows: HostRows, { address, isUpload, signal, isTwoWay }: HostCopy): Promise<void> {
     const { data, bytes, rowBytes, pitch } = rows;
     if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
-    const { device } = this;
     // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
     markAsUntransferable(data.buffer);
-    if (device instanceof DriverDevice && this.isStaged(bytes)) this.staging ??= new Staging(device);
+    if (this.isStaged(bytes)) this.startThreads().catch(() => {});
     // The threads take a while to start, and until then the driver does the work.
     for (let start = 0; start < bytes; start += PIECE_BYTES) {
       signal?.throwIfAborted();

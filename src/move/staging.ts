@@ -41,7 +41,7 @@ const LEAST_WITH_WHOLE_CHUNKS = 2 ** 27;
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
   isReady = false;
-  private readonly started: Promise<Worker[]>;
+  readonly started: Promise<Worker[]>;
   private readonly workers: Worker[];
   /** For each busy thread, when it has done all that it was asked. */
   private readonly turns = new Map<Worker, Promise<unknown>>();

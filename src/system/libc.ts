@@ -30,6 +30,8 @@ export const errno = (): number => koffi.errno();
 
 export const addressOf = (bytes: ArrayBufferView): bigint => koffi.address(bytes);
 
+export const bytesAt = (address: bigint, count: number): Uint8Array => new Uint8Array(koffi.view(address, count));
+
 export const PROT_READ_WRITE = 3;
 export const MAP_SHARED = 0x1;
 export const MAP_PRIVATE_ANONYMOUS = 0x22;

@@ -16,9 +16,8 @@ export function estimateOf(samples: number[]): Estimate {
   return { median: quantile(0.5), noise: (quantile(0.75) - quantile(0.25)) / quantile(0.5), samples: samples.length };
 }
 
-const FEWEST_SAMPLES = 15;
-const WANTED_ERROR = 0.001;
+const FEWEST_SAMPLES = 10;
 
 /** Whether more samples would hardly move the median, whose standard error is about 0.93 IQR / sqrt(n). */
-export const isStable = ({ noise, samples }: Estimate): boolean =>
-  samples >= FEWEST_SAMPLES && (0.93 * noise) / Math.sqrt(samples) <= WANTED_ERROR;
+export const isStable = ({ noise, samples }: Estimate, wantedError = 0.001): boolean =>
+  samples >= FEWEST_SAMPLES && (0.93 * noise) / Math.sqrt(samples) <= wantedError;

@@ -1,19 +1,43 @@
 import { Argument, Command } from 'commander';
-import { outputFile } from '../../system/output-file.js';
+import { SUITE_NAMES, type SuiteName } from '../../bench/names.js';
+import { screenOf } from '../../report/terminal-text.js';
+import { BENCH_FORMATS } from '../bench-reporting.js';
+import { watchForInterruption } from '../interruption.js';
+import { prepareOutputs, rankInJob } from '../outputs.js';
+import { showProgress } from '../progress.js';
 
-async function run(json: string | undefined): Promise<void> {
-  const save = json === undefined ? undefined : outputFile(json);
+const EXAMPLES = `
+Examples:
+  memlane bench                             all the suites, in under a minute
+  memlane bench host copy --html gpu.html
+  srun memlane bench --json node.json       then: memlane report node.rank*.json`;
+
+async function run(suites: SuiteName[], options: Partial<Record<keyof typeof BENCH_FORMATS, string>>): Promise<void> {
+  const rank = rankInJob();
+  const save = prepareOutputs(BENCH_FORMATS, options, [], rank);
+  const [interruption, screen] = [watchForInterruption(), screenOf(process.stdout)];
   const { bench } = await import('../../bench/bench.js');
-  const { benchReport } = await import('../../report/bench-terminal.js');
-  const result = await bench();
-  process.stdout.write(benchReport(result));
-  save?.(`${JSON.stringify(result, null, 2)}\n`);
+  const { benchHeading, benchWarnings, suiteReport } = await import('../../report/bench/terminal.js');
+  const result = await bench({
+    suites: suites.length > 0 ? suites : SUITE_NAMES,
+    interruption,
+    onProgress: showProgress,
+    onSuite(soFar, suite) {
+      showProgress();
+      process.stdout.write((soFar.suites.length === 1 ? benchHeading(soFar, screen) : '') + suiteReport(suite, screen));
+    },
+  }).finally(showProgress);
+  process.stdout.write(benchWarnings(result.warnings, screen));
+  if (result.suites.length > 0) await save({ results: [{ name: result.host, result: { ...result, rank } }] });
+  interruption.throwIfAborted();
 }
 
 export const benchCommand = (): Command =>
   new Command('bench')
-    .description('measure what the GPU can reach')
-    .addArgument(new Argument('[suite]', 'what to measure').choices(['copy']).default('copy'))
+    .description('measure what the GPU can reach on each path')
+    .addArgument(new Argument('[suites...]', 'what to measure; without any, all').choices(SUITE_NAMES))
     .option('--json <file>', 'also save the result')
-    .addHelpText('after', '\nExample:\n  memlane bench copy')
-    .action((_: string, { json }: { json?: string }) => run(json));
+    .option('--csv <file>', 'also write a row for each figure')
+    .option('--html <file>', 'also write a page with charts')
+    .addHelpText('after', EXAMPLES)
+    .action(run);

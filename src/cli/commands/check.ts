@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import type { CheckRequest } from '../../check/check.js';
 import type { CheckResult } from '../../results/result.js';
 import { watchForInterruption } from '../interruption.js';
+import { rankInJob } from '../outputs.js';
 import { prepareReporting, type ReportingOptions, withReportingOptions } from '../reporting.js';
 
 interface Options
@@ -24,20 +25,6 @@ Examples:
   memlane check ./app                       a built program
   memlane check python -- train.py          a Python program, on a GPU
   memlane check kernel.cu --launch 'scale<<<4096, 256>>>(f32[1048576], 2.0)'`;
-
-/** This process's rank, if mpirun or srun has started several. */
-function rankInJob(): number | undefined {
-  const launchers = [
-    ['OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE'],
-    ['PMI_RANK', 'PMI_SIZE'],
-    ['SLURM_PROCID', 'SLURM_STEP_NUM_TASKS'],
-  ];
-  const [rank] =
-    launchers
-      .map((names) => names.map((name) => Number(process.env[name])))
-      .find(([own, size]) => own! >= 0 && size! > 1) ?? [];
-  return rank;
-}
 
 function statusOf(
   { notAnalysed, program, isQuick }: CheckResult,
@@ -83,7 +70,7 @@ export const checkCommand = (programArguments: string[]): Command =>
       .option('--nvcc <flags>', "pass further flags to nvcc, as in --nvcc='-O3 -rdc=true'", collect)
       .option('--launch <expression>', 'run one kernel, with no main()')
       .option('--emulate', 'use the emulator even if there is a GPU')
-      .option('--gpu <name>', 'use the emulator, modelling this GPU (default: h100)')
+      .option('--gpu <name>', 'use the emulator, modelling this GPU, or that of a saved bench (default: h100)')
       .option('--exact', 'replay every block of every launch')
       .addOption(
         new Option('--quick', "emulate only sampled blocks; the program's results are void").conflicts('exact'),

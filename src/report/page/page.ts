@@ -1,7 +1,3 @@
-import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import type { CheckResult, Finding } from '../../results/result.js';
 import { formatSeconds, plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
@@ -19,17 +15,12 @@ import {
   timerRows,
 } from '../wording.js';
 import { type ChartData, drawCharts } from './charts.js';
-import { html, Markup, tableOf } from './markup.js';
+import { chart, documentOf } from './document.js';
+import { html, type Markup, tableOf } from './markup.js';
 import { requestPicture } from './request-picture.js';
-import { STYLE } from './style.js';
 
 const MOST_CHARTED_KERNELS = 16;
 const CONTEXT_LINES = 3;
-
-function chartLibrary(): string {
-  const folder = dirname(createRequire(import.meta.url).resolve('chart.js'));
-  return readFileSync(join(folder, 'chart.umd.min.js'), 'utf8').replace(/^\/\/# sourceMappingURL.*/m, '');
-}
 
 /** The lines around a finding, each with what all the findings on it cost. */
 function sourceOf({ file, line = 0 }: Finding, { sources, findings }: CheckResult): Markup | undefined {
@@ -54,9 +45,6 @@ ${sourceOf(finding, result)}
 ${finding.evidence.filter((text) => !text.includes('█')).map((text) => html`<p>${text}</p>`)}
 ${finding.request && requestPicture(finding.request)}
 <p class="fix"><b>Fix:</b> ${finding.fix}</p></article>`;
-
-const chart = (id: string, label: string, height: number): Markup =>
-  html`<div class="chart" style="height: ${height}px"><canvas id="${id}" role="img" aria-label="${label}"></canvas></div>`;
 
 /** A kernel that waits on latency is near no limit, and its share is that of an unnamed unit. */
 const unitOf = ({ by }: { by: string }): string => (by === 'latency' ? 'busiest unit' : printable(by));
@@ -83,17 +71,11 @@ export function pageOf(result: CheckResult): string {
   const kernels = longestFirst(result);
   const data = chartDataOf(result);
   const { limits } = data;
-  const script = `${chartLibrary()}\n(${drawCharts})(Chart, ${JSON.stringify(data).replaceAll('<', '\\u003c')});`;
-  const policy = `default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${createHash('sha256').update(script).digest('base64')}'`;
   const quiet = findings.filter(({ severity }) => severity === 'note');
   const joined =
     timeline.some(({ count }) => count > 1) && ' Neighbouring bars are joined, with the idle time between them.';
   const estimated = ranOn === 'emulator' && ' (estimated)';
-  return html`<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="${policy}">
-<title>memlane: ${tallyText(result)}</title><style>${new Markup(STYLE)}</style></head><body>
-<p class="faint">memlane</p><h1>${verdict ?? tallyText(result)}</h1>
+  const body = html`<h1>${verdict ?? tallyText(result)}</h1>
 <p class="faint">${settingText(result)} ${verdict && tallyText(result)}</p>
 ${ranks && html`<h2>Ranks that differ</h2>${tableOf(rankRows(ranks), [1, 2, 3, 4])}<p class="faint">The rest is from the slowest rank, with the findings of all.</p>`}
 ${time && html`<h2>Where the time went${estimated}</h2>${chart('time', 'The time of each part of the program', 170)}`}
@@ -105,7 +87,6 @@ ${kernels.length > 0 && html`<h2>Kernels</h2>${tableOf(kernelRows(result, kernel
 ${limits.length > 0 && html`<p class="faint caption">How near each kernel comes to the GPU's limit for the unit that it keeps busiest:</p>${chart('limits', "Each kernel against the GPU's limits", 40 + 36 * limits.length)}`}
 ${timers.length > 0 && html`<h2>What the program's timers hold</h2>${tableOf(timerRows(result, timers), [1, 3, 4, 5])}`}
 ${notAnalysed.length > 0 && html`<h2>Not analysed</h2>${notAnalysed.map(({ message, fix }) => html`<p>${message}${fix && html` <span class="faint">(${fix})</span>`}</p>`)}`}
-${notes.map((note) => html`<p class="faint">${note}</p>`)}
-<script>${new Markup(script)}</script></body></html>
-`.text;
+${notes.map((note) => html`<p class="faint">${note}</p>`)}`;
+  return documentOf(tallyText(result), body, drawCharts, data);
 }

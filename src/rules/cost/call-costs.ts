@@ -31,7 +31,7 @@ export const CALL = {
 };
 
 const LARGE_ALLOCATION_BYTES = 2 ** 20;
-const COPY_EFFICIENCY = 0.75;
+export const COPY_EFFICIENCY = 0.75;
 const ARRAY_EFFICIENCY = 0.6;
 
 export const crossesPcie = ({ from, to }: Movement): boolean => from !== undefined && isOnHost(from) !== isOnHost(to);

@@ -1,0 +1,174 @@
+import { readFileSync } from 'node:fs';
+import type { Device, DeviceKernel, DeviceModule, Stream } from '../device/device.js';
+import type { Gpu as GpuModel } from '../gpus/models.js';
+import type { Triple } from '../gpus/shape.js';
+import { Arguments } from '../move/arguments.js';
+import { Gpu } from '../move/gpu.js';
+import { Session } from '../move/session.js';
+import { parsePtx } from '../ptx/parse.js';
+import { remember } from '../system/collections.js';
+import { packageFile } from '../system/package-files.js';
+
+export const THREADS = 256;
+/** The size of the two buffers where the GPU has room. The suites scale all their work with it. */
+export const FULL_BYTES = 2 ** 30;
+const TOTALS = 16384;
+
+/** As in kernels/bench/job.cuh. */
+export interface Job {
+  to?: bigint;
+  from?: bigint;
+  handle?: bigint;
+  count?: number;
+  mask?: number;
+  stride?: number;
+  offset?: number;
+  repeats?: number;
+}
+
+export interface Launch extends Job {
+  grid: number | Triple;
+  block?: number | Triple;
+  sharedBytes?: number;
+  stream?: Stream;
+  /** Further arguments. */
+  more?: Uint8Array;
+}
+
+/** Runs some work once, and says whether its output is right. */
+export type Check = (run: () => unknown) => Promise<boolean>;
+
+export function noise(index: number): number {
+  const first = Math.imul(index ^ (index >>> 16) ^ 0x9e3779b9, 0x21f0aaad);
+  const second = Math.imul(first ^ (first >>> 15), 0x735a2d97);
+  return (second ^ (second >>> 15)) >>> 0;
+}
+
+/** The float that the kernels make of it, from 0 to 1. */
+export const noiseAsFloat = (index: number): number => (noise(index) >>> 8) / 2 ** 24;
+
+const tripleOf = (size: number | Triple): Triple => (typeof size === 'number' ? [size, 1, 1] : size);
+
+/** A device with a source full of noise, a target of the same size, and the ways to check what kernels do with them. */
+export class Rig {
+  readonly session: Session;
+  readonly library: Gpu;
+  readonly source: bigint;
+  readonly target: bigint;
+  gpu: GpuModel;
+  private readonly totals: bigint;
+  private readonly modules = new Map<string, DeviceModule>();
+  private readonly kernels = new Map<string, DeviceKernel>();
+  private isChecked = false;
+
+  /** `bytes` is a power of two. */
+  constructor(
+    readonly device: Device,
+    readonly bytes: number,
+  ) {
+    this.gpu = device.gpu;
+    this.session = new Session(device);
+    this.library = new Gpu(this.session);
+    [this.source, this.target, this.totals] = [
+      device.allocate(bytes),
+      device.allocate(bytes),
+      device.allocate(4 * TOTALS),
+    ];
+    this.fill(this.source, bytes);
+  }
+
+  /** A count that is meant for the full size. */
+  scaled(count: number, least = 1): number {
+    return Math.max(least, Math.round((count * this.bytes) / FULL_BYTES));
+  }
+
+  module(file: string): DeviceModule {
+    return remember(this.modules, file, () =>
+      this.device.load(parsePtx(readFileSync(packageFile(`kernels/bench/${file}.ptx`), 'utf8'))),
+    );
+  }
+
+  launch(file: string, name: string, launch: Launch): void {
+    const {
+      to = this.target,
+      from = this.source,
+      handle = 0n,
+      count = 0,
+      mask = 2 ** 32 - 1,
+      stride = 1,
+      offset = 0,
+      repeats = 1,
+    } = launch;
+    const args = new Arguments()
+      .u64(to, from, this.totals, handle)
+      .u32(this.isChecked, count, mask, stride, offset, repeats);
+    const shape = {
+      grid: tripleOf(launch.grid),
+      block: tripleOf(launch.block ?? THREADS),
+      dynamicSharedBytes: launch.sharedBytes ?? 0,
+    };
+    const kernel = remember(this.kernels, `${file} ${name}`, () => this.module(file).kernel(name));
+    this.device.launch(kernel, shape, (launch.more ? args.bytes(launch.more) : args).done(4), launch.stream);
+  }
+
+  /** One of the kernels that go through `count` items. */
+  plainly(name: string, job: Job & { count: number }): void {
+    this.launch('checks', name, { ...job, grid: Math.min(4096, Math.ceil(job.count / THREADS / 16)) });
+  }
+
+  fill(to: bigint, bytes: number): void {
+    this.plainly('fill', { to, count: bytes / 4 });
+  }
+
+  /** The first bytes of the source, in ordinary host memory. */
+  async noiseOnHost(bytes: number): Promise<Buffer> {
+    const data = Buffer.alloc(bytes);
+    await this.device.synchronize();
+    this.device.read(this.source, data);
+    return data;
+  }
+
+  async readTotals(count = TOTALS): Promise<Uint32Array> {
+    const totals = new Uint32Array(count);
+    await this.device.synchronize();
+    this.device.read(this.totals, totals);
+    return totals;
+  }
+
+  /** What the kernels that `run` launches have added up, modulo 2^32. */
+  async sumOf(run: () => unknown): Promise<number> {
+    this.device.fill(this.totals, 0, 4 * TOTALS);
+    this.isChecked = true;
+    try {
+      await run();
+    } finally {
+      this.isChecked = false;
+    }
+    return (await this.readTotals()).reduce((sum, part) => (sum + part) >>> 0, 0);
+  }
+
+  /** The work must read the words of this pattern, `times` over. */
+  reads(pattern: Job & { count: number }, times = 1): Check {
+    return async (run) =>
+      (await this.sumOf(run)) === Math.imul(times, await this.sumOf(() => this.plainly('expected_sum', pattern))) >>> 0;
+  }
+
+  /** Each of `blocks` blocks must add up what `ofThread` gives for its threads. */
+  addsUp(blocks: number, ofThread: (thread: number) => number, threads = THREADS): Check {
+    return async (run) => {
+      let sum = 0;
+      for (let thread = 0; thread < threads; thread++) sum = (sum + ofThread(thread)) >>> 0;
+      return (await this.sumOf(run)) === Math.imul(blocks, sum) >>> 0;
+    };
+  }
+
+  /** The work must leave the source's words at `at`, or with a mask its first ones over and over. */
+  writes(bytes: number, at = this.target, mask?: number): Check {
+    return async (run) => {
+      this.device.fill(at, 0xa5, bytes);
+      await this.device.synchronize();
+      await run();
+      return (await this.sumOf(() => this.plainly('count_wrong', { from: at, count: bytes / 4, mask }))) === 0;
+    };
+  }
+}

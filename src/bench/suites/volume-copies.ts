@@ -1,0 +1,105 @@
+import type { BoxEnd } from '../../cuda/textures.js';
+import type { Triple } from '../../gpus/shape.js';
+import { GpuArray } from '../../move/array.js';
+import { routeOf } from '../../move/route.js';
+import { GpuVolume } from '../../move/volume.js';
+import { formatBytes } from '../../system/format.js';
+import { addressOf } from '../../system/libc.js';
+import type { Check, Rig } from '../rig.js';
+import { deviceLimit, linkLimit, type Plan, type Variant } from '../sweep.js';
+
+type Side = GpuVolume | GpuArray | Float32Array<ArrayBuffer>;
+
+/** The driver's copy of all of a volume. */
+export function copyByDriver({ device }: Rig, to: Side, from: Side): void {
+  const [width, height, depth] = ((to instanceof GpuVolume ? to : from) as GpuVolume).array.extent;
+  const size: Triple = [4 * width, height, depth || 1];
+  const endOf = (side: Side): BoxEnd =>
+    side instanceof GpuVolume
+      ? { array: side.array.handle, origin: [0, 0, 0] }
+      : {
+          address: side instanceof GpuArray ? BigInt(side.address) : addressOf(side),
+          pitch: size[0],
+          rowsPerSlice: height,
+        };
+  device.copyBox(endOf(to), endOf(from), size);
+}
+
+export async function* arrayCopies(rig: Rig, solid: number[]): AsyncIterable<Plan> {
+  const { library, session, device } = rig;
+  const bytes = solid.reduce((count, extent) => count * extent, 4);
+  const rows = 2 ** Math.floor(Math.log2(bytes / 4) / 2);
+  const [sent, fetched] = [
+    new Float32Array((await rig.noiseOnHost(bytes)).buffer as ArrayBuffer),
+    new Float32Array(bytes / 4),
+  ];
+  await session.host.startThreads();
+  const [onDevice, withHost, made] = [[] as Variant[], [] as Variant[], [] as GpuVolume[]];
+
+  for (const [name, shape] of Object.entries({ '3D': solid, '2D': [rows, bytes / 4 / rows] })) {
+    const linearAt = (address: bigint): GpuArray =>
+      new GpuArray(
+        session.storageOf(() => {}),
+        Number(address),
+        'f32',
+        shape,
+      );
+    const [source, target, full, empty] = [
+      linearAt(rig.source),
+      linearAt(rig.target),
+      library.volume('f32', shape),
+      library.volume('f32', shape),
+    ];
+    made.push(full, empty);
+    copyByDriver(rig, full, source);
+    const checkOf = (to: Side): Check => {
+      if (to === target) return rig.writes(bytes);
+      if (to === empty)
+        return (run) =>
+          rig.writes(bytes)(async () => [
+            copyByDriver(rig, empty, target),
+            await run(),
+            copyByDriver(rig, target, empty),
+          ]);
+      return async (run) => {
+        fetched.fill(0);
+        await run();
+        return Buffer.from(fetched.buffer).equals(Buffer.from(sent.buffer));
+      };
+    };
+    const pair = (x: string, to: Side, from: Side, amount: number, own: () => unknown): Variant[] => [
+      // The emulator's driver reaches no ordinary host memory.
+      ...(device.isEmulated && amount === bytes
+        ? []
+        : [{ series: 'driver', x, amount, run: () => copyByDriver(rig, to, from), check: checkOf(to) }]),
+      { series: 'memlane', x, amount, run: own, check: checkOf(to) },
+    ];
+    const within = (x: string, to: GpuVolume | GpuArray, from: GpuVolume | GpuArray): Variant[] =>
+      pair(x, to, from, 2 * bytes, () => routeOf(to, from)!.map((step) => session.kernels.run(step, 0n)));
+    const across = (x: string, to: Side, from: Side): Variant[] =>
+      pair(x, to, from, bytes, () => library.copy(to, from));
+    onDevice.push(
+      ...within(`linear to ${name}`, empty, source),
+      ...within(`${name} to linear`, target, full),
+      ...within(`${name} to ${name}`, empty, full),
+    );
+    withHost.push(...across(`host to ${name}`, empty, sent), ...across(`${name} to host`, fetched, full));
+  }
+  const size = `${formatBytes(bytes)} of f32`;
+  yield {
+    ...deviceLimit(rig),
+    name: 'copies',
+    title: `Between linear memory and CUDA arrays, ${size}, read plus written`,
+    axis: 'copy',
+    variants: onDevice,
+  };
+  yield {
+    ...linkLimit(rig),
+    name: 'transfers',
+    title: `Between ordinary host memory and CUDA arrays, ${size}`,
+    axis: 'copy',
+    clock: 'host',
+    variants: withHost,
+  };
+  for (const volume of made) volume.dispose();
+}

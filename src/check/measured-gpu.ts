@@ -1,0 +1,34 @@
+import { type Gpu, gpuNamed } from '../gpus/models.js';
+import { figureIn } from '../results/measurement.js';
+import { COPY_EFFICIENCY } from '../rules/cost/call-costs.js';
+import { COST } from '../rules/cost/constants.js';
+import { MemlaneError } from '../system/errors.js';
+import { formatRate } from '../system/format.js';
+
+/** The GPU that `--gpu` names: a known one, or that of a saved bench, with the peaks that would give its figures. */
+export async function modelOf(given: string): Promise<{ gpu: Gpu; notes: string[] }> {
+  if (!/[./]/.test(given)) return { gpu: gpuNamed(given), notes: [] };
+  const saved = (await import('../results/saved.js')).readSaved(given);
+  if (!('suites' in saved))
+    throw new MemlaneError(`${given} is no result of memlane bench`, 'save one with `memlane bench --json FILE`');
+  const sweepsOf = (suite: string) => saved.suites.find(({ name }) => name === suite)?.sweeps ?? [];
+  const [copy, upload] = [
+    figureIn(sweepsOf('copy'), 'best', 'rate', 'copy')?.value,
+    figureIn(sweepsOf('host'), 'up', 'pinned')?.value,
+  ];
+  const gpu = {
+    ...saved.gpu,
+    memoryBytesPerSecond: copy ? copy / COST.dramEfficiency : saved.gpu.memoryBytesPerSecond,
+    pcieBytesPerSecond: upload ? upload / COPY_EFFICIENCY : saved.gpu.pcieBytesPerSecond,
+    isCalibrated: saved.gpu.name === gpuNamed('h100').name,
+  };
+  const measured = [copy && `copies at ${formatRate(copy)}`, upload && `uploads at ${formatRate(upload)}`].filter(
+    Boolean,
+  );
+  return {
+    gpu,
+    notes: [
+      `the GPU's model is from ${given}${measured.length > 0 ? `, where it ${measured.join(' and ')}` : ', which has neither the copy nor the host suite'}`,
+    ],
+  };
+}

@@ -1,0 +1,9 @@
+import { printable, screenOf, shorten } from '../report/terminal-text.js';
+
+/** One line on a terminal that says what is being done, and nothing in a pipe. With no text it is cleared. */
+export function showProgress(text = ''): void {
+  const { stderr } = process;
+  if (!stderr.isTTY || process.env.TERM === 'dumb') return;
+  const { colors, columns } = screenOf(stderr);
+  stderr.write(`\r\x1b[K${text && colors.dim(shorten(printable(text), columns - 1))}`);
+}
