@@ -38,24 +38,49 @@ void copyArguments(Call &call, char interest, const void *parameters) {
   call.args[8] = Word(launch.config);
 }
 
-// Enough to know the same bytes again. Past a budget, it would slow the program more than it could tell.
+// Enough to know the same bytes again.
 Word digestOf(Word address, size_t bytes) {
-  static std::atomic<Word> hashed;
-  if (bytes < 4096 || (hashed += bytes) > Word(1) << 30) return 0;
-  Word lanes[4] = {1, 2, 3, 4}, words[4];
-  for (size_t at = 0; at < bytes; at += sizeof words) {
-    memcpy(words, reinterpret_cast<char *>(address) + std::min(at, bytes - sizeof words), sizeof words);
+  Word lanes[4] = {1, 2, 3, 4};
+  auto add = [&](size_t at, size_t count) {
+    Word words[4] = {};
+    memcpy(words, reinterpret_cast<char *>(address) + at, count);
     for (int i = 0; i < 4; i++) lanes[i] = (lanes[i] ^ words[i] ^ lanes[i] >> 29) * 0x9e3779b97f4a7c15;
-  }
+  };
+  for (size_t at = 0; at + sizeof lanes <= bytes; at += sizeof lanes) add(at, sizeof lanes);
+  add(bytes - bytes % sizeof lanes, bytes % sizeof lanes);
   return (lanes[0] ^ lanes[1] * 3 ^ lanes[2] * 5 ^ lanes[3] * 7) >> 32 | Word(1) << 32;
+}
+
+template <class... Arguments>
+bool succeeds(const char *name, Arguments... arguments) {
+  isOurs = true;
+  const int status = reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name))(arguments...);
+  isOurs = false;
+  return status == CUDA_SUCCESS;
+}
+
+// For comparing two programs' results: the digest of any plain copy to the host, once it has arrived.
+Word digestOfDownload(const char *name, const Word *args) {
+  unsigned type = CU_MEMORYTYPE_HOST, isCapturing = 0;
+  succeeds("cuPointerGetAttribute", &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, args[0]);
+  if (type != CU_MEMORYTYPE_HOST) return 0;
+  if (!strstr(name, "Async")) return digestOf(args[0], args[2]);
+  const Word stream = args[3] || !strstr(name, "_ptsz") ? args[3] : Word(CU_STREAM_PER_THREAD);
+  const bool hasArrived = succeeds("cuStreamIsCapturing", stream, &isCapturing) && !isCapturing && succeeds("cuStreamSynchronize", stream);
+  return hasArrived ? digestOf(args[0], args[2]) : 0;
 }
 
 // What only the process can see of a copy: the digest of its host side, or how many separate rows it has.
 Word describeCopy(const char *name, const Word *args) {
   auto is = [&](const char *start) { return strncmp(name, start, strlen(start)) == 0; };
   auto rowsOf = [](auto &copy) { return copy.srcPitch > copy.WidthInBytes || copy.dstPitch > copy.WidthInBytes ? copy.Height : 0; };
-  if (is("cuMemcpyHtoD")) return digestOf(args[1], args[2]);
-  if (is("cuMemcpyDtoH_")) return digestOf(args[0], args[2]);
+  static const bool digestsAll = getenv("MEMLANE_DIGEST_ALL");
+  if (digestsAll && (is("cuMemcpyDtoH") || is("cuMemcpyAsync") || is("cuMemcpy_") || !strcmp(name, "cuMemcpy"))) return digestOfDownload(name, args);
+  if (is("cuMemcpyHtoD") || is("cuMemcpyDtoH_")) {
+    // Past a budget, digests would slow the program more than they could tell.
+    static std::atomic<Word> digested;
+    return args[2] < 4096 || (digested += args[2]) > Word(1) << 30 ? 0 : digestOf(args[is("cuMemcpyHtoD")], args[2]);
+  }
   if (is("cuMemcpy2D")) return rowsOf(*reinterpret_cast<CUDA_MEMCPY2D *>(args[0]));
   if (!is("cuMemcpy3D_") && !is("cuMemcpy3DAsync")) return 0;
   auto &box = *reinterpret_cast<CUDA_MEMCPY3D *>(args[0]);

@@ -11,6 +11,7 @@ const SOURCES = [
   ...readdirSync('kernels/bench')
     .filter((name) => name.endsWith('.cu'))
     .map((name) => `kernels/bench/${name}`),
+  'kernels/compare.cu',
   'examples/transpose.cu',
 ];
 

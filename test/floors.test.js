@@ -14,6 +14,7 @@ const FLOORS = [
   ['runtime', 'replay', 'launch', 'timing'],
   ['record', 'rules', 'move'],
   ['check', 'bench', 'report'],
+  ['tune'],
   ['cli', 'index.ts'],
 ];
 

@@ -30,7 +30,13 @@ for (const [version, needs, env] of [
 test('the committed PTX is accepted by an older toolkit, for Turing', CUDA_12, () => {
   const kernels = readdirSync(testFile('../kernels'), { recursive: true }).filter((name) => name.endsWith('.ptx'));
   for (const path of [...kernels.map((name) => `kernels/${name}`), 'examples/transpose.ptx']) {
-    const args = ['-arch=sm_75', '-v', testFile(`../${path}`), '-o', join(scratch, 'old.cubin')];
+    const args = [
+      `-arch=sm_${path.includes('async') ? 80 : 75}`,
+      '-v',
+      testFile(`../${path}`),
+      '-o',
+      join(scratch, 'old.cubin'),
+    ];
     assert.doesNotThrow(() => execFileSync(`${process.env.MEMLANE_TEST_CUDA_12}/bin/ptxas`, args, { stdio: 'pipe' }));
   }
 });

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Device, DeviceKernel, DeviceModule, Stream } from '../device/device.js';
+import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
 import type { Gpu as GpuModel } from '../gpus/models.js';
 import type { Triple } from '../gpus/shape.js';
 import { Arguments } from '../move/arguments.js';
@@ -30,7 +30,6 @@ export interface Launch extends Job {
   grid: number | Triple;
   block?: number | Triple;
   sharedBytes?: number;
-  stream?: Stream;
   /** Further arguments. */
   more?: Uint8Array;
 }
@@ -89,6 +88,10 @@ export class Rig {
   }
 
   launch(file: string, name: string, launch: Launch): void {
+    this.launcher(file, name, launch)();
+  }
+
+  launcher(file: string, name: string, launch: Launch): () => void {
     const {
       to = this.target,
       from = this.source,
@@ -108,7 +111,8 @@ export class Rig {
       dynamicSharedBytes: launch.sharedBytes ?? 0,
     };
     const kernel = remember(this.kernels, `${file} ${name}`, () => this.module(file).kernel(name));
-    this.device.launch(kernel, shape, (launch.more ? args.bytes(launch.more) : args).done(4), launch.stream);
+    const packed = (launch.more ? args.bytes(launch.more) : args).done(4);
+    return () => this.device.launch(kernel, shape, packed);
   }
 
   /** One of the kernels that go through `count` items. */

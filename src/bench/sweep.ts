@@ -12,7 +12,7 @@ export interface Variant {
   amount: number;
   /** What `amount` could reach in a second, where that differs within the sweep. */
   peak?: number;
-  /** Untimed, before each run. */
+  /** Untimed, before each run by the host's clock. */
   prepare?(): unknown;
   run(): unknown;
   check: Check;
@@ -45,7 +45,13 @@ export interface Figures {
 
 /** About 30 µs of work, behind which the timed launch is queued. */
 const HOLD_TURNS = 12_000;
-const SAMPLING = { wantedError: 0.002, mostSeconds: 0.12 };
+const SHORT_SECONDS = 1e-3;
+/** Other machines' traffic disturbs the link, so it gets more time. */
+const SAMPLING = {
+  device: { wantedError: 0.002, mostSeconds: 0.12 },
+  host: { wantedError: 0.004, mostSeconds: 0.35 },
+  emulator: { wantedError: 1, mostSeconds: 0, fewest: 1 },
+};
 
 export const deviceLimit = ({ gpu }: Rig): Pick<Plan, 'unit' | 'limit' | 'peak'> => ({
   unit: 'B/s',
@@ -60,14 +66,21 @@ export const linkLimit = ({ gpu }: Rig): Pick<Plan, 'unit' | 'limit' | 'peak' | 
   crossesLink: true,
 });
 
-async function secondsOf(rig: Rig, { clock }: Plan, { prepare, run, seconds }: Variant): Promise<number> {
+async function byHostClock({ device }: Rig, { prepare, run }: Variant): Promise<number> {
   await prepare?.();
+  await device.synchronize();
+  const began = performance.now();
+  await run();
+  await device.synchronize();
+  return (performance.now() - began) / 1e3;
+}
+
+async function secondsOf(rig: Rig, { clock }: Plan, variant: Variant): Promise<number> {
+  const { run, seconds } = variant;
   if (clock === 'host') {
-    await rig.device.synchronize();
-    const began = performance.now();
-    await run();
-    await rig.device.synchronize();
-    return (performance.now() - began) / 1e3;
+    // A short run would mostly show what the variant before it did to the host's caches.
+    const first = await byHostClock(rig, variant);
+    return first < SHORT_SECONDS ? byHostClock(rig, variant) : first;
   }
   if (seconds) return seconds();
   // The run before leaves the cache as the timed one will, with as much still to write back.
@@ -79,6 +92,7 @@ async function secondsOf(rig: Rig, { clock }: Plan, { prepare, run, seconds }: V
 /** Checks each variant, which also warms it up, and then times them all in turn. */
 export async function measure(rig: Rig, plan: Plan, signal?: AbortSignal): Promise<Sweep> {
   const { name, title, axis, unit, limit, variants } = plan;
+  const usesHost = plan.clock === 'host' || plan.crossesLink === true;
   for (const { series, x, check, prepare, run } of variants) {
     signal?.throwIfAborted();
     const isRight = await check(async () => {
@@ -94,7 +108,7 @@ export async function measure(rig: Rig, plan: Plan, signal?: AbortSignal): Promi
   }
   const estimates = await sampleInTurn(
     variants.map((variant) => () => secondsOf(rig, plan, variant)),
-    rig.device.isEmulated ? { ...SAMPLING, mostSeconds: 0, fewest: 1 } : SAMPLING,
+    SAMPLING[rig.device.isEmulated ? 'emulator' : usesHost ? 'host' : 'device'],
     signal,
   );
   const figures = variants.map(({ series, x, amount, peak = plan.peak }, index): Figure => {
@@ -108,5 +122,5 @@ export async function measure(rig: Rig, plan: Plan, signal?: AbortSignal): Promi
       share: peak && amount / median / peak,
     };
   });
-  return { name, title, axis, unit, limit, usesHost: plan.clock === 'host' || plan.crossesLink === true, figures };
+  return { name, title, axis, unit, limit, usesHost, figures };
 }

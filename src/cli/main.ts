@@ -9,6 +9,7 @@ import { benchCommand } from './commands/bench.js';
 import { checkCommand } from './commands/check.js';
 import { explainCommand } from './commands/explain.js';
 import { reportCommand } from './commands/report.js';
+import { tuneCommand } from './commands/tune.js';
 import { isInterruption } from './interruption.js';
 
 const COULD_NOT = 2;
@@ -38,7 +39,8 @@ const words = process.argv.slice(2);
 const dashes = words.includes('--') ? words.indexOf('--') : words.length;
 const { version, description } = packageInfo();
 const program = new Command('memlane').description(description).version(version).exitOverride();
-for (const command of [checkCommand(words.slice(dashes + 1)), reportCommand(), explainCommand(), benchCommand()])
+const rest = words.slice(dashes + 1);
+for (const command of [checkCommand(rest), reportCommand(), explainCommand(), benchCommand(), tuneCommand(rest)])
   program.addCommand(command.exitOverride());
 
 try {

@@ -23,6 +23,8 @@ export interface Built {
   path: string;
   /** What was done to make old or pasted code build. */
   repairs: string[];
+  /** The user's files that went into it, headers too. */
+  inputs: string[];
 }
 
 const COMPILED = /\.(cu|c|cc|cpp|cxx)$/;
@@ -76,7 +78,7 @@ async function compile(given: string, request: BuildRequest, mode: '-c' | '-ptx'
     ...flags,
     ...includeFolders,
   );
-  const nameFor = (inputs: string[]): string => `object-${digest(key, ...inputs, digestFiles(inputs))}`;
+  const nameFor = (inputs: string[]): string => `built-${digest(key, ...inputs, digestFiles(inputs))}`;
   const readList = (folder: string, name: string): string[] => JSON.parse(readFileSync(join(folder, name), 'utf8'));
 
   const known = findCached(`inputs-${key}`);
@@ -127,11 +129,16 @@ async function compile(given: string, request: BuildRequest, mode: '-c' | '-ptx'
     ];
     rmSync(copies, { recursive: true, force: true });
     writeFileSync(join(into, 'repairs.json'), JSON.stringify(repair?.steps ?? []));
+    writeFileSync(join(into, 'inputs.json'), JSON.stringify(inputs));
     if (known) rmSync(known, { recursive: true, force: true });
     await cached(`inputs-${key}`, (list) => writeFileSync(join(list, 'inputs.json'), JSON.stringify(inputs)));
     return nameFor(inputs);
   });
-  return { path: join(folder, 'output'), repairs: readList(folder, 'repairs.json') };
+  return {
+    path: join(folder, 'output'),
+    repairs: readList(folder, 'repairs.json'),
+    inputs: readList(folder, 'inputs.json'),
+  };
 }
 
 export const buildPtx = (request: BuildRequest): Promise<Built> =>
@@ -145,7 +152,7 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
     for (const [index, source] of queue) {
       objects[index] = COMPILED.test(source)
         ? await compile(source, request, '-c')
-        : { path: resolve(source), repairs: [] };
+        : { path: resolve(source), repairs: [], inputs: [resolve(source)] };
     }
   };
   const results = await Promise.allSettled(Array.from({ length: availableParallelism() }, compileRest));
@@ -179,5 +186,6 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
       throw new MemlaneError(`nvcc could not link the program:\n${stderr.trim()}`, fix);
     },
   );
-  return { path: join(folder, name), repairs: [...new Set(objects.flatMap(({ repairs }) => repairs))] };
+  const merged = (list: 'repairs' | 'inputs'): string[] => [...new Set(objects.flatMap((object) => object[list]))];
+  return { path: join(folder, name), repairs: merged('repairs'), inputs: merged('inputs') };
 }

@@ -24,6 +24,11 @@ const SPIN_MS = 0.2;
 const DEVICE_MAP = 2;
 const [NON_BLOCKING, ATTACH_GLOBAL] = [1, 1];
 
+/** The driver copies a launch's arguments at once, so one buffer serves them all. The last word is their size. */
+const MOST_ARGUMENT_BYTES = 32768;
+const [ARGUMENTS, EXTRA] = [new Uint8Array(MOST_ARGUMENT_BYTES), new BigUint64Array(new ArrayBuffer(48))];
+EXTRA.set([BUFFER_POINTER, addressOf(ARGUMENTS), BUFFER_SIZE, addressOf(EXTRA) + 40n, END]);
+
 interface DriverKernel extends DeviceKernel {
   handle: bigint;
   resources: KernelResources;
@@ -189,8 +194,9 @@ export class DriverDevice implements Device {
     if (resources.staticSharedBytes + dynamicSharedBytes > DEFAULT_SHARED_BYTES_PER_BLOCK) {
       call('cuFuncSetAttribute', handle, FUNCTION_ATTRIBUTE.mostDynamicSharedBytes, dynamicSharedBytes);
     }
-    const extra = new BigUint64Array(6);
-    extra.set([BUFFER_POINTER, addressOf(packed), BUFFER_SIZE, addressOf(extra) + 40n, END, BigInt(packed.length)]);
+    if (packed.length > MOST_ARGUMENT_BYTES) throw new MemlaneError(`the arguments of ${kernel.name} are too large`);
+    ARGUMENTS.set(packed);
+    EXTRA[5] = BigInt(packed.length);
     call(
       'cuLaunchKernel',
       handle,
@@ -199,7 +205,7 @@ export class DriverDevice implements Device {
       dynamicSharedBytes,
       stream,
       null,
-      packed.length > 0 ? extra : null,
+      packed.length > 0 ? EXTRA : null,
     );
   }
 

@@ -8,7 +8,10 @@ import { ELEMENT_TYPES } from './elements.js';
 import { readNpy } from './npy.js';
 import type { LaunchArgument, LaunchExpression } from './parse.js';
 
-const CHUNK_BYTES = 2 ** 22;
+/** A prime, so that the repeats of random floats line up with no tile. */
+const CHUNK_ELEMENTS = 1_000_003;
+
+type BufferArgument = Extract<LaunchArgument, { kind: 'buffer' | 'file' }>;
 
 const FLOAT_OF: Record<string, string> = { float: 'f32', double: 'f64', __half: 'f16', __nv_bfloat16: 'bf16' };
 const ELEMENT_OF: Record<string, string> = {
@@ -41,11 +44,16 @@ export function findKernel(module: PtxModule, wanted: string): PtxFunction {
 
 export interface Bound {
   packed: Buffer;
-  buffers: { name: string; address: bigint; bytes: number }[];
+  buffers: { name: string; address: bigint; bytes: number; type: string }[];
 }
 
-/** Makes the buffers that a `--launch` expression describes, and the kernel's arguments. */
-export function bindArguments(device: Device, entry: PtxFunction, { args }: Pick<LaunchExpression, 'args'>): Bound {
+/** Makes the buffers that a `--launch` expression describes, or takes those of an earlier one, and the kernel's arguments. */
+export function bindArguments(
+  device: Device,
+  entry: PtxFunction,
+  { args }: Pick<LaunchExpression, 'args'>,
+  earlier?: Bound['buffers'],
+): Bound {
   const signature = signatureOf(entry.name);
   const declared = parametersIn(signature);
   const buffers: Bound['buffers'] = [];
@@ -59,6 +67,18 @@ export function bindArguments(device: Device, entry: PtxFunction, { args }: Pick
     );
   };
 
+  const bufferFor = (arg: BufferArgument): bigint => {
+    const known = earlier?.[buffers.length];
+    if (
+      known &&
+      arg.kind === 'buffer' &&
+      (arg.type !== known.type || arg.length * ELEMENT_TYPES[arg.type]!.bytes !== known.bytes)
+    )
+      throw new MemlaneError(`${arg.text} takes the place of ${known.name}`, 'give every variant the same buffers');
+    buffers.push(known ?? makeBuffer(device, arg, buffers.length + 1));
+    return buffers.at(-1)!.address;
+  };
+
   const encode = (arg: LaunchArgument, type?: string): { bytes: Buffer; alignment: number } => {
     if (arg.kind === 'bytes') return { bytes: arg.bytes, alignment: 1 };
     if (arg.kind === 'struct') {
@@ -70,8 +90,7 @@ export function bindArguments(device: Device, entry: PtxFunction, { args }: Pick
     }
     const name = arg.kind === 'scalar' ? (arg.type ?? type ?? (typeof arg.value === 'bigint' ? 'i32' : 'f32')) : 'u64';
     const element = ELEMENT_TYPES[name]!;
-    const value =
-      arg.kind === 'scalar' ? arg.value : arg.kind === 'pointer' ? arg.address : makeBuffer(device, arg, buffers);
+    const value = arg.kind === 'scalar' ? arg.value : arg.kind === 'pointer' ? arg.address : bufferFor(arg);
     if (
       !element.isFloat &&
       !(
@@ -118,11 +137,7 @@ function scalarTypeOf({ type, bytes, isArray }: Variable, cppType = ''): string 
   return type[0] === 'f' ? type : type[0] === 'b' && !cppType && bytes === 4 ? undefined : `i${8 * bytes}`;
 }
 
-function makeBuffer(
-  device: Device,
-  arg: Extract<LaunchArgument, { kind: 'buffer' | 'file' }>,
-  buffers: Bound['buffers'],
-): bigint {
+function makeBuffer(device: Device, arg: BufferArgument, seed: number): Bound['buffers'][number] {
   const contents = arg.kind === 'file' ? readNpy(arg.path) : undefined;
   const bytes = contents?.length ?? (arg.kind === 'buffer' ? arg.length * ELEMENT_TYPES[arg.type]!.bytes : 0);
   if (bytes > device.freeBytes())
@@ -131,21 +146,21 @@ function makeBuffer(
       'use a smaller buffer',
     );
   const address = device.allocate(bytes);
-  buffers.push({ name: arg.text, address, bytes });
   if (arg.kind === 'file') device.write(address, contents!);
   else {
     const { fill } = arg;
     const element = ELEMENT_TYPES[arg.type]!;
-    const random = seededRandom(buffers.length);
+    const random = seededRandom(seed);
     // Random integers are valid indices into a buffer of the same length, unless the type is too narrow.
     const [low, high] =
       fill.kind === 'random'
         ? [fill.low ?? 0, fill.high ?? (element.isFloat ? 1 : Math.min(arg.length, 2 ** (8 * element.bytes)))]
         : [0, 0];
     const next = (): number | bigint => (fill.kind === 'value' ? fill.value : low + random() * (high - low));
-    const chunk = Buffer.alloc(Math.min(bytes, CHUNK_BYTES));
+    const chunk = Buffer.alloc(Math.min(bytes, CHUNK_ELEMENTS * element.bytes));
     for (let done = 0; done < bytes; done += chunk.length) {
-      const isStale = fill.kind === 'random' || (done === 0 && fill.value !== 0n);
+      // Repeated indices would make a gather look cached.
+      const isStale = fill.kind === 'random' ? done === 0 || !element.isFloat : done === 0 && fill.value !== 0n;
       for (let at = 0; isStale && at < chunk.length; at += element.bytes) {
         const value = next();
         element.write(chunk, at, element.isFloat || typeof value === 'bigint' ? value : Math.floor(value));
@@ -153,5 +168,5 @@ function makeBuffer(
       device.write(address + BigInt(done), chunk.subarray(0, bytes - done));
     }
   }
-  return address;
+  return { name: arg.text, address, bytes, type: arg.kind === 'file' ? 'u8' : arg.type };
 }

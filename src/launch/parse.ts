@@ -23,20 +23,50 @@ const EXAMPLE = "write it like 'scale<<<4096, 256>>>(f32[1048576], 2.0)'";
 const LONGEST_TEXT = 65536;
 const DEEPEST_NESTING = 32;
 
-export const parseLaunch = (text: string): LaunchExpression => new Parser(text).launch();
+const CONDITION_EXAMPLE =
+  "use whole numbers, the parameters' names, and C's operators: 'TILE * ROWS <= 1024 && TILE % ROWS == 0'";
+
+const truth = (holds: boolean): bigint => BigInt(holds);
+
+/** From the loosest to the tightest. Only a condition has the first four levels, whose signs would end a launch's brackets. */
+const OPERATORS: Record<string, (left: bigint, right: bigint) => bigint>[] = [
+  { '||': (a, b) => truth(a !== 0n || b !== 0n) },
+  { '&&': (a, b) => truth(a !== 0n && b !== 0n) },
+  { '==': (a, b) => truth(a === b), '!=': (a, b) => truth(a !== b) },
+  {
+    '<=': (a, b) => truth(a <= b),
+    '>=': (a, b) => truth(a >= b),
+    '<': (a, b) => truth(a < b),
+    '>': (a, b) => truth(a > b),
+  },
+  { '<<': (a, b) => a << (b & 63n) },
+  { '+': (a, b) => a + b, '-': (a, b) => a - b },
+  { '*': (a, b) => a * b, '/': (a, b) => a / b, '%': (a, b) => a % b },
+];
+const SIGNS = [/\|\|/, /&&/, /[=!]=/, /[<>]=?/, /<<(?!<)/, /[+-]/, /[*/%]/];
+const FIRST_ARITHMETIC = 4;
+
+export const parseLaunch = (text: string, fillsAtRandom = false): LaunchExpression =>
+  new Parser(text, false, fillsAtRandom).launch();
+
+export const evaluate = (condition: string): boolean => new Parser(condition, true).condition();
 
 class Parser {
   private at = 0;
   private depth = 0;
 
-  constructor(private readonly text: string) {}
+  constructor(
+    private readonly text: string,
+    private readonly isCondition: boolean,
+    private readonly fillsAtRandom = false,
+  ) {}
 
   private fail(problem: string): never {
     const start = Math.max(0, this.at - 60);
     const shown = this.text.slice(start, this.at + 40).replace(/\s/g, ' ');
     throw new MemlaneError(
-      `--launch, column ${this.at + 1}: ${problem}\n  ${shown}\n  ${' '.repeat(this.at - start)}^`,
-      EXAMPLE,
+      `${this.isCondition ? '--where' : '--launch'}, column ${this.at + 1}: ${problem}\n  ${shown}\n  ${' '.repeat(this.at - start)}^`,
+      this.isCondition ? CONDITION_EXAMPLE : EXAMPLE,
     );
   }
 
@@ -80,6 +110,11 @@ class Parser {
     return { kernel, grid, block, dynamicSharedBytes, args };
   }
 
+  condition(): boolean {
+    const value = this.number();
+    return this.accept(/$/) === undefined ? this.fail('expected an operator, or the end') : Boolean(value);
+  }
+
   private dimensions(): Triple {
     const close = this.accept(/(dim3\s*)?\{/) ? /\}/ : this.accept(/dim3\s*\(|\((?=[^()]*,)/) ? /\)/ : undefined;
     const extents = close ? this.list(close, 'the closing bracket', () => this.count()) : [this.count()];
@@ -94,23 +129,15 @@ class Parser {
       : this.fail('expected a whole number that is not negative');
   }
 
-  /** Whole numbers may be worked out with + - * / and <<. */
-  private number(level = 0): number | bigint {
-    const operators = [/<<(?!<)/, /[+-]/, /[*/]/][level];
+  private number(level = this.isCondition ? 0 : FIRST_ARITHMETIC): number | bigint {
+    const operators = SIGNS[level];
     if (!operators) return this.literal();
     let left = this.number(level + 1);
     for (let operator = this.accept(operators); operator; operator = this.accept(operators)) {
       const right = this.number(level + 1);
       if (typeof left !== 'bigint' || typeof right !== 'bigint') this.fail('arithmetic needs whole numbers');
-      if (operator === '/' && right === 0n) this.fail('division by zero');
-      const results = {
-        '+': left + right,
-        '-': left - right,
-        '*': left * right,
-        '/': left / (right || 1n),
-        '<<': left << (right & 63n),
-      };
-      left = results[operator as keyof typeof results];
+      if (/[/%]/.test(operator) && right === 0n) this.fail('division by zero');
+      left = OPERATORS[level]![operator]!(left, right);
       if (BigInt.asIntN(65, left) !== left) this.fail('the result has more than 64 bits');
     }
     return left;
@@ -118,6 +145,7 @@ class Parser {
 
   private literal(): number | bigint {
     if (this.accept(/\(/)) return this.only(this.list(/\)/, "')'", () => this.number()));
+    if (this.isCondition && this.accept(/!/)) return truth(!this.literal());
     const isNegative = this.accept(/-/) !== undefined;
     const real = this.accept(/(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?f?/);
     const word = real ?? this.expect(/true|false|nullptr|(0x[\da-fA-F]{1,16}|\d{1,20})[uUlL]*/, 'a number');
@@ -152,7 +180,8 @@ class Parser {
   }
 
   private fill(): Fill {
-    if (!this.accept(/=/) || this.accept(/zeros/)) return { kind: 'value', value: 0n };
+    if (!this.accept(/=/)) return this.fillsAtRandom ? { kind: 'random' } : { kind: 'value', value: 0n };
+    if (this.accept(/zeros/)) return { kind: 'value', value: 0n };
     if (!this.accept(/random/)) return { kind: 'value', value: this.number() };
     if (!this.accept(/\(/)) return { kind: 'random' };
     const bounds = this.list(/\)/, "')'", () => Number(this.number()));

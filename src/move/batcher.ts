@@ -36,12 +36,12 @@ export class Batcher {
    * Adds a copy that is like the one before, and so needs no checks; they would cost more than its share of the GPU's
    * time. Disposing and closing both queue work, which ends the batch.
    */
-  addAlike(to: GpuArray | undefined, from: GpuArray | undefined): Promise<void> | undefined {
+  addAlike(to: GpuArray, from: GpuArray): Promise<void> | undefined {
     const { open } = this;
     if (
       open === undefined ||
-      to?.form !== open.form ||
-      from?.form !== open.form ||
+      to.form !== open.form ||
+      from.form !== open.form ||
       to.storage !== open.target ||
       from.storage !== open.source ||
       this.queue.last !== open.operation ||

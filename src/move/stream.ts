@@ -41,7 +41,10 @@ export class GpuStream {
   }
 
   copy<T extends ElementName>(to: Operand<T>, from: Operand<T>, options?: CopyOptions): Promise<void> {
-    const batched = options === undefined ? this.batcher.addAlike(to as GpuArray, from as GpuArray) : undefined;
+    const batched =
+      options === undefined && to instanceof GpuArray && from instanceof GpuArray
+        ? this.batcher.addAlike(to, from)
+        : undefined;
     return batched ?? this.checkAndCopy(to, from, options);
   }
 

@@ -48,7 +48,11 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
     did: (details) => void addStep(run, occasion, { stream: context.workingStream, ...details }),
     missed: (gap) => addGap(run, gap),
   };
-  const context = new Context({ ...program, witness }, connection, connection.runtimeVersion);
+  const context = new Context(
+    { ...program, witness, digestsAll: log.options.digestsAll },
+    connection,
+    connection.runtimeVersion,
+  );
 
   /** Each call brings the time at which the thread's last one returned, so the time in memlane can be left out. */
   const clocks = new Map<number, { real: number; own: number }>();

@@ -26,6 +26,8 @@ import { unusedInputOf } from './unused-input.js';
 export interface ReplayOptions {
   isExact: boolean;
   isQuick: boolean;
+  /** Whether every download gets a digest, however small or slow. */
+  digestsAll?: boolean;
   /** Which kernels to analyse, by their names. */
   isWanted(name: string): boolean;
 }

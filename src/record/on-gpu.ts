@@ -15,6 +15,7 @@ export async function recordOnGpu(command: Command, run: Run, log: LaunchLog): P
     ...(isPython(command) ? { CUPY_COMPILE_WITH_PTX: '1' } : preloading([agent])),
     CUDA_INJECTION64_PATH: agent,
     MEMLANE_WATCH: WATCHED,
+    MEMLANE_DIGEST_ALL: log.options.digestsAll ? '1' : undefined,
   };
   const pauses: [number, number][] = [];
   await supervisor.run(

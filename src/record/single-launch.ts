@@ -45,7 +45,10 @@ export async function recordSingleLaunch(
   const variables = kernel.lowered.globals.map(
     (name): Allocation => ({ ...loaded.variable(name), memory: 'device', name }),
   );
-  const allocations = [...buffers.map((buffer): Allocation => ({ ...buffer, memory: 'device' })), ...variables];
+  const allocations = [
+    ...buffers.map(({ type, ...buffer }): Allocation => ({ ...buffer, memory: 'device' })),
+    ...variables,
+  ];
   const launch = {
     ...expression,
     kernel,

@@ -82,7 +82,10 @@ export function planCopy(context: Context, to: Corner, from: Corner, extent: Tri
       }
     }
     if (isOnHost(places.from) && isOnHost(places.to)) return;
-    const crosses = isWhole && bytes >= LEAST_DIGESTED_BYTES && isOnHost(places.from) !== isOnHost(places.to);
+    const crosses =
+      isWhole &&
+      (context.setting.digestsAll || bytes >= LEAST_DIGESTED_BYTES) &&
+      isOnHost(places.from) !== isOnHost(places.to);
     const digest = crosses ? crc32(memory.read(isOnHost(places.to) ? from.address : to.address, bytes)) : undefined;
     const movement = {
       ...places,

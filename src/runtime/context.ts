@@ -29,6 +29,7 @@ export interface Setting {
   gpu: Gpu;
   witness: Witness;
   sharing: Sharing;
+  digestsAll?: boolean;
 }
 
 /** A bigint is returned to the program in place of a status. */

@@ -29,9 +29,9 @@ export function digest(...parts: (string | Uint8Array)[]): string {
   return hash.digest('hex').slice(0, 32);
 }
 
-/** A digest of files' contents. A missing file counts as empty. */
+/** A digest of files' contents. What is no file counts as empty. */
 export const digestFiles = (paths: string[]): string =>
-  digest(...paths.map((path) => (existsSync(path) ? readFileSync(path) : '')));
+  digest(...paths.map((path) => (existsSync(path) && statSync(path).isFile() ? readFileSync(path) : '')));
 
 /** The folder that `cached` has filled under this name, if there is one. */
 export function findCached(name: string): string | undefined {

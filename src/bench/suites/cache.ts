@@ -8,8 +8,8 @@ import { deviceLimit, type Plan, type Suite, type Variant } from '../sweep.js';
 /** One more than a multiple of four, so that the chain passes every line. */
 const MULTIPLIER = 1_664_525;
 const STEPS = 4096;
-/** A new level is at least this much slower than the one before, and within a level sizes differ by less than this. */
-const [LEVEL_STEP, WITHIN_LEVEL] = [1.4, 1.15];
+/** A new level is at least this much slower than the one before, and within a level neighbours differ by less than this. */
+const [LEVEL_STEP, WITHIN_LEVEL] = [1.4, 1.1];
 
 function chasing(rig: Rig, bytes: number): Variant {
   const count = bytes / LINE_BYTES;
@@ -68,7 +68,7 @@ export function levelsOf(latencies: Figure[]): Figure[][] {
   const runs: Figure[][] = [];
   for (const figure of latencies) {
     const last = runs.at(-1);
-    if (last && figure.value < WITHIN_LEVEL * last[0]!.value) last.push(figure);
+    if (last && figure.value < WITHIN_LEVEL * last.at(-1)!.value) last.push(figure);
     else runs.push([figure]);
   }
   const plateaus = runs.filter((run, at) => run.length > 1 || at === 0 || at === runs.length - 1);
@@ -83,12 +83,12 @@ export const suite: Suite = {
     const memory = at('bandwidth', 'rate');
     const caches = levels.slice(0, -1).map((level, index) => {
       const { x, value } = level.at(-1)!;
-      return `L${index + 1} holds ${x} (${formatSeconds(value)}, ${formatRate(at('bandwidth', 'rate', x))})`;
+      return `L${index + 1} answers in ${formatSeconds(value)} up to ${x} (${formatRate(at('bandwidth', 'rate', x))})`;
     });
     const beyond = all('bandwidth').find(({ value }) => value < 1.03 * memory)!;
     return (
       `Yes, with a working set below ${beyond.x}. ` +
-      `${[...caches, `memory answers in ${formatSeconds(levels.at(-1)!.at(-1)!.value)}, at ${formatRate(memory)}`].join('; ').replace(/^m/, 'M')}.`
+      `${[...caches, `memory answers in ${formatSeconds(levels.at(-1)!.at(-1)!.value)} (${formatRate(memory)})`].join('; ').replace(/^m/, 'M')}.`
     );
   },
 };

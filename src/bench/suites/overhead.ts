@@ -15,16 +15,20 @@ const chainOf =
 async function* plans(rig: Rig): AsyncIterable<Plan> {
   const { device, source, target, gpu } = rig;
   const [tiny, fetched, bytes] = [await rig.noiseOnHost(TINY_BYTES), Buffer.alloc(TINY_BYTES), rig.bytes / 16];
-  const repeated = (x: string, work: () => unknown, check: Check, amount = IN_A_ROW): Variant => ({
+  const repeated = (x: string, prepare: () => () => unknown, check: Check, amount = IN_A_ROW): Variant => ({
     series: 'time',
     x,
     amount,
     check,
     async run() {
-      for (let turn = 0; turn < amount; turn++) await work();
+      const work = prepare();
+      for (let turn = 0; turn < amount; turn++) {
+        const waiting = work();
+        if (waiting) await waiting;
+      }
     },
   });
-  const launch = (): void => rig.launch('checks', 'busy', { grid: 1, block: 32, repeats: 0 });
+  const launcher = (): (() => void) => rig.launcher('checks', 'busy', { grid: 1, block: 32, repeats: 0 });
   const launches = rig.addsUp(IN_A_ROW, (thread) => thread, 32);
   const holdsData =
     (allocate: () => bigint): Check =>
@@ -35,9 +39,12 @@ async function* plans(rig: Rig): AsyncIterable<Plan> {
       return isRight;
     };
   const [allocate, pin] = [(): bigint => device.allocate(bytes), (): bigint => device.allocatePinned(bytes).address];
-  const launchAndWait = (): Promise<void> => {
-    launch();
-    return device.synchronize();
+  const waitingLauncher = (): (() => Promise<void>) => {
+    const launch = launcher();
+    return () => {
+      launch();
+      return device.synchronize();
+    };
   };
   const arrives: Check = async (run) => {
     await run();
@@ -50,12 +57,12 @@ async function* plans(rig: Rig): AsyncIterable<Plan> {
     unit: 's',
     clock: 'host',
     variants: [
-      repeated('launch', launch, launches),
-      repeated('launch and wait', launchAndWait, launches),
-      repeated(`${TINY_BYTES} bytes up`, () => device.write(target, tiny), rig.writes(TINY_BYTES)),
-      repeated(`${TINY_BYTES} bytes down`, () => device.read(source, fetched), arrives),
-      repeated(`allocate and free ${formatBytes(bytes)}`, () => device.free(allocate()), holdsData(allocate), 1),
-      repeated(`pin and free ${formatBytes(bytes)}`, () => device.free(pin()), holdsData(pin), 1),
+      repeated('launch', launcher, launches),
+      repeated('launch and wait', waitingLauncher, launches),
+      repeated(`${TINY_BYTES} bytes up`, () => () => device.write(target, tiny), rig.writes(TINY_BYTES)),
+      repeated(`${TINY_BYTES} bytes down`, () => () => device.read(source, fetched), arrives),
+      repeated(`allocate and free ${formatBytes(bytes)}`, () => () => device.free(allocate()), holdsData(allocate), 1),
+      repeated(`pin and free ${formatBytes(bytes)}`, () => () => device.free(pin()), holdsData(pin), 1),
     ],
   };
 

@@ -79,21 +79,21 @@ export function* sampling(rig: Rig, shape: number[]): Iterable<Plan> {
   };
   const ways = [
     {
-      x: '3D texture, copied',
+      x: 'copied 3D texture',
       field: rows,
       march: '3d',
       handle: volume.texture.value,
       update: () => [update(rows), copyByDriver(rig, volume, linear)],
     },
     {
-      x: '3D texture, written',
+      x: 'written 3D texture',
       field: rows,
       march: '3d',
       handle: volume.texture.value,
       update: () => update(rows, 'surface'),
     },
     {
-      x: '2D texture, linear',
+      x: 'linear 2D texture',
       field: fields.atlas,
       march: '2d',
       handle: fields.atlas.texture.value,

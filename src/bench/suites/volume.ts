@@ -21,7 +21,7 @@ export const suite: Suite = {
         (some) => maxBy(some, ({ value }) => -value)!,
       );
       const runnerUp = best === own ? '' : `, and ${own!.x} is the best in software (${formatSeconds(own!.value)})`;
-      return `on ${rays} rays ${best!.x} wins (${formatSeconds(best!.value)})${runnerUp}`;
+      return `on ${rays} rays the ${best!.x}${best === own ? ' layout' : ''} wins (${formatSeconds(best!.value)})${runnerUp}`;
     };
     const gain = at('copies', 'memlane', 'linear to 3D') / at('copies', 'driver', 'linear to 3D');
     return `For an update plus sampling, ${race('coherent')}; ${race('scattered')}. A surface kernel fills a 3D array ${times(gain)} as fast as cudaMemcpy3D.`;

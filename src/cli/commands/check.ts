@@ -2,21 +2,13 @@ import { constants } from 'node:os';
 import { Command, Option } from 'commander';
 import type { CheckRequest } from '../../check/check.js';
 import type { CheckResult } from '../../results/result.js';
+import { type BuildingOptions, flagsOf, withBuildingOptions } from '../building.js';
 import { watchForInterruption } from '../interruption.js';
 import { rankInJob } from '../outputs.js';
+import { showProgress } from '../progress.js';
 import { prepareReporting, type ReportingOptions, withReportingOptions } from '../reporting.js';
 
-interface Options
-  extends ReportingOptions,
-    Pick<CheckRequest, 'launch' | 'emulate' | 'gpu' | 'exact' | 'quick' | 'kernel'> {
-  I?: string[];
-  D?: string[];
-  L?: string[];
-  l?: string[];
-  nvcc?: string[];
-}
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+type Options = ReportingOptions & BuildingOptions & Pick<CheckRequest, 'exact' | 'quick' | 'kernel'>;
 
 const EXAMPLES = `
 Examples:
@@ -41,36 +33,26 @@ async function run(targets: string[], options: Options, programArguments: string
   const rank = rankInJob();
   const report = await prepareReporting(options, targets, rank);
   const interruption = watchForInterruption();
-  const prefixed = (['D', 'L', 'l'] as const).flatMap(
-    (letter) => options[letter]?.map((value) => `-${letter}${value}`) ?? [],
-  );
-  const nvccFlags = [...prefixed, ...(options.nvcc ?? []).flatMap((flags) => flags.trim().split(/\s+/))];
   const { check } = await import('../../check/check.js');
   const result = await check({
     ...options,
+    ...flagsOf(options),
     targets,
     programArguments,
-    includeFolders: options.I ?? [],
-    nvccFlags,
     interruption,
+    onProgress: showProgress,
   });
   process.exitCode = statusOf(result, await report({ ...result, rank }, process.stderr), interruption);
 }
 
 export const checkCommand = (programArguments: string[]): Command =>
   withReportingOptions(
-    new Command('check')
-      .description('run a CUDA program, and say which lines waste its time')
-      .usage('<files or program...> [options] [-- program arguments]')
-      .argument('<targets...>', 'source files, a .ptx file, or a built program')
-      .option('-I <folder>', 'look for headers there', collect)
-      .option('-D <name>', 'define a macro', collect)
-      .option('-L <folder>', 'look for libraries there', collect)
-      .option('-l <library>', 'link a library', collect)
-      .option('--nvcc <flags>', "pass further flags to nvcc, as in --nvcc='-O3 -rdc=true'", collect)
-      .option('--launch <expression>', 'run one kernel, with no main()')
-      .option('--emulate', 'use the emulator even if there is a GPU')
-      .option('--gpu <name>', 'use the emulator, modelling this GPU, or that of a saved bench (default: h100)')
+    withBuildingOptions(
+      new Command('check')
+        .description('run a CUDA program, and say which lines waste its time')
+        .usage('<files or program...> [options] [-- program arguments]')
+        .argument('<targets...>', 'source files, a .ptx file, or a built program'),
+    )
       .option('--exact', 'replay every block of every launch')
       .addOption(
         new Option('--quick', "emulate only sampled blocks; the program's results are void").conflicts('exact'),

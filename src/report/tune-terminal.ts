@@ -1,0 +1,73 @@
+import type { GoodTrial, Trial, TuneResult, Variant } from '../results/tuning.js';
+import { groupBy } from '../system/collections.js';
+import { formatCount, formatSeconds, plural, significant } from '../system/format.js';
+import { noiseText } from './bench/wording.js';
+import { printable, type Screen, shorten, table, wrap } from './terminal-text.js';
+
+const MOST_LISTED = 5;
+
+const spelled = (variant: Variant, prefix = ''): string =>
+  Object.entries(variant)
+    .map(([name, value]) => `${prefix}${name}=${value}`)
+    .join(' ');
+
+const ENDINGS: Record<TuneResult['ended'], string> = {
+  search: 'until the search stopped gaining',
+  exhaustive: '',
+  budget: 'until the time was up; the same command goes on from there',
+  interrupted: 'until it was interrupted; the same command goes on from there',
+};
+
+function verdictOf({ original, winner, ranOn, gpu, ended }: TuneResult): string {
+  if (ended === 'interrupted') return 'There is no winner yet.';
+  const isEstimate = ranOn === 'emulator';
+  const where = isEstimate ? `These are estimates for ${gpu}, from the cost model.` : `Measured on ${gpu}.`;
+  if (spelled(winner.variant) === spelled(original.variant))
+    return `Nothing that was tried beats the original${isEstimate ? '' : ' by more than the noise'}. ${where}`;
+  const gain = `${significant(original.seconds / winner.seconds)}x ${isEstimate ? '' : `(${noiseText(Math.hypot(original.noise, winner.noise))}) `}`;
+  return `${spelled(winner.variant, '-D')} is ${isEstimate ? 'an estimated ' : ''}${gain}as fast as the original. ${where}`;
+}
+
+export function tuneReport(result: TuneResult, screen: Screen, showsAll = false): string {
+  const { original, leaders, trials, ranOn, changes, resumed, ended } = result;
+  const { bold, dim, cyan } = screen.colors;
+  const good = trials
+    .filter((trial): trial is GoodTrial => trial.outcome === 'ok')
+    .sort((a, b) => a.seconds - b.seconds);
+  const shown = showsAll ? good : leaders.length > 0 ? leaders : good.slice(0, MOST_LISTED);
+  const names = Object.keys(original.variant);
+  const rows = shown.map(({ variant, seconds, noise }) => [
+    ...names.map((name) => printable(variant[name]!)),
+    formatSeconds(seconds, 3),
+    ranOn === 'gpu' ? noiseText(noise) : '',
+    `${significant(original.seconds / seconds)}x`,
+    spelled(variant) === spelled(original.variant) ? 'the original' : '',
+  ]);
+  const head = [...names, ranOn === 'gpu' ? 'time' : 'estimate', ranOn === 'gpu' ? 'noise' : '', 'speed', ''];
+  const [heading, ...lines] = table([head, ...rows], [...head.keys()].slice(0, -1));
+  const rejected = groupBy(
+    trials.filter((trial): trial is Exclude<Trial, GoodTrial> => trial.outcome !== 'ok'),
+    ({ outcome }) => outcome,
+  );
+  const rejections = [...rejected].flatMap(([outcome, own]) => [
+    ...own.slice(0, showsAll ? Infinity : 2).map(({ variant, why }) =>
+      wrap(`${cyan(`${outcome}:`)} `, 2, `${spelled(variant)}: ${shorten(why, 240)}`, {
+        ...screen,
+        columns: screen.columns - outcome.length,
+      }),
+    ),
+    ...(own.length > 2 && !showsAll ? [dim(`  and ${formatCount(own.length - 2)} more; --all shows them`)] : []),
+  ]);
+  const tried = `Tried ${ended === 'exhaustive' ? 'all' : `${formatCount(trials.length)} of`} ${plural(result.variants, 'variant')}`;
+  const tally = `${[tried, resumed > 0 && `${formatCount(resumed)} of them in an earlier run`, ENDINGS[ended]].filter(Boolean).join(', ')}. Compared with the original's: ${result.compared}.`;
+  const blocks = [
+    wrap(`${bold('memlane:')} `, 9, verdictOf(result), screen),
+    [dim(heading), ...lines].join('\n'),
+    changes.length > 0 &&
+      ['What changed, by replay:', ...changes.map((change) => wrap('  ', 4, change, screen))].join('\n'),
+    rejections.join('\n'),
+    result.notes.map((note) => wrap(cyan('note: '), 6, note, screen)).join('\n'),
+    wrap('', 0, tally, screen),
+  ];
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,47 @@
+import type { CheckResult, Counters, Finding } from '../results/result.js';
+import { formatCount } from '../system/format.js';
+import { sum } from '../system/numbers.js';
+
+const LEAST_CHANGE = 0.05;
+
+const total =
+  (...names: (keyof Counters)[]) =>
+  ({ kernels }: CheckResult): number =>
+    sum(kernels, ({ counters }) => sum(names, (name) => counters[name]));
+
+const MEASURES: Record<string, (result: CheckResult) => number | undefined> = {
+  'requests to global memory': total('globalLoadRequests', 'globalStoreRequests'),
+  'sectors of global memory': total('globalSectors'),
+  'wavefronts of shared memory': total('sharedWavefronts'),
+  'sectors of local memory': total('localLoadSectors', 'localStoreSectors'),
+  'registers a thread': ({ kernels }) => kernels[0]?.registersPerThread,
+  'occupancy, in percent': ({ kernels }) => kernels[0]?.occupancyPercent,
+};
+
+/** The kernels' findings of `result` that `other` does not have. */
+export const findingsOnlyIn = (result: CheckResult, other: CheckResult): Finding[] =>
+  result.findings.filter(
+    ({ rule, kernel, severity }) =>
+      kernel &&
+      severity !== 'note' &&
+      !other.findings.some((finding) => finding.rule === rule && finding.severity === severity),
+  );
+
+/** What replay says a variant does differently. */
+export function changesBetween(before: CheckResult, after: CheckResult): string[] {
+  const figures = Object.entries(MEASURES).flatMap(([name, measure]) => {
+    const [was, is] = [measure(before), measure(after)];
+    return was !== undefined && is !== undefined && Math.abs(is - was) > LEAST_CHANGE * was
+      ? `${name}: from ${formatCount(was)} to ${formatCount(is)}`
+      : [];
+  });
+  const worded =
+    (label: string) =>
+    ({ rule, message }: Finding): string =>
+      `${label}: ${rule} (${message})`;
+  return [
+    ...findingsOnlyIn(before, after).map(worded('gone')),
+    ...findingsOnlyIn(after, before).map(worded('new')),
+    ...figures,
+  ];
+}

@@ -1,0 +1,111 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import type { CheckRequest } from '../check/check.js';
+import { type Place, ptxOf } from '../check/target.js';
+import type { Built } from '../cuda/build.js';
+import { parseLaunch } from '../launch/parse.js';
+import type { CheckResult } from '../results/result.js';
+import type { Outcome } from '../results/tuning.js';
+import { MemlaneError } from '../system/errors.js';
+import { formatSeconds } from '../system/format.js';
+import type { Estimate } from '../timing/statistics.js';
+import type { Answers } from './launch-worker.js';
+import { type Candidate, patienceMs, type Subject } from './subject.js';
+
+class HangError extends MemlaneError {}
+
+/** A signal cannot cross to another process. */
+const portable = ({ request: { interruption, onProgress, ...request }, built }: Candidate): Candidate => ({
+  request: request as CheckRequest,
+  built,
+});
+
+/** The variants of a `--launch`. They share one process and its buffers, until one of them ruins it. */
+export class LaunchSubject implements Subject {
+  private worker?: ChildProcess;
+  private original!: Candidate;
+  private startMs = 0;
+
+  constructor(
+    private readonly place: Place,
+    private readonly interruption: AbortSignal,
+    private readonly tolerance?: number,
+  ) {}
+
+  build(request: CheckRequest): Promise<Built> {
+    return ptxOf(request, this.place, parseLaunch(request.launch!).kernel);
+  }
+
+  async start(original: Candidate): Promise<string> {
+    this.original = portable(original);
+    this.worker = fork(new URL('./launch-worker.js', import.meta.url), {
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+      execArgv: [],
+      detached: true,
+    });
+    const began = performance.now();
+    const compared = await this.ask(2 ** 31 - 1, 'start', this.original, this.place, this.tolerance);
+    this.startMs = performance.now() - began;
+    return compared;
+  }
+
+  private ask<Name extends keyof Answers>(
+    mostMs: number,
+    name: Name,
+    ...args: Parameters<Answers[Name]>
+  ): Promise<Awaited<ReturnType<Answers[Name]>>> {
+    const [worker, ended] = [this.worker!, new AbortController()];
+    this.interruption.throwIfAborted();
+    return new Promise<Awaited<ReturnType<Answers[Name]>>>((resolve, reject) => {
+      const giveUp = (error: unknown): void => {
+        this.close();
+        reject(error);
+      };
+      const timer = setTimeout(
+        () => giveUp(new HangError(`it had not ended after ${formatSeconds(mostMs / 1e3)}`)),
+        mostMs,
+      );
+      this.interruption.addEventListener('abort', () => giveUp(this.interruption.reason), { signal: ended.signal });
+      ended.signal.addEventListener('abort', () => clearTimeout(timer));
+      worker
+        .removeAllListeners('message')
+        .removeAllListeners('exit')
+        .once('exit', (status, signal) =>
+          giveUp(new MemlaneError(`its process ended with ${signal ?? `status ${status}`}`)),
+        )
+        .once('message', ({ answer, failure }: { answer: never; failure?: MemlaneError }) =>
+          failure ? reject(new MemlaneError(failure.message, failure.fix)) : resolve(answer),
+        )
+        // Where the process has gone, its exit says so.
+        .send([name, ...args.filter((arg) => arg !== undefined)], () => {});
+    }).finally(() => ended.abort());
+  }
+
+  private async ready(): Promise<number> {
+    if (!this.worker) await this.start(this.original);
+    return patienceMs(this.startMs);
+  }
+
+  async try(candidate: Candidate): Promise<Outcome> {
+    const patience = await this.ready();
+    const outcome = await this.ask(patience, 'try', portable(candidate)).catch((error): Outcome => {
+      if (!(error instanceof MemlaneError)) throw error;
+      return { outcome: error instanceof HangError ? 'hangs' : 'fails', why: error.message };
+    });
+    if (outcome.outcome !== 'ok' && this.worker && !(await this.ask(patience, 'isSound').catch(() => false)))
+      this.close();
+    return outcome;
+  }
+
+  async race(candidates: Candidate[]): Promise<Estimate[]> {
+    return this.ask(4 * candidates.length * (await this.ready()), 'race', candidates.map(portable));
+  }
+
+  async replay(candidate: Candidate): Promise<CheckResult> {
+    return this.ask(4 * (await this.ready()), 'replay', portable(candidate));
+  }
+
+  close(): void {
+    this.worker?.removeAllListeners('exit').kill('SIGKILL');
+    this.worker = undefined;
+  }
+}

@@ -1,0 +1,114 @@
+import { readFileSync } from 'node:fs';
+import { check } from '../check/check.js';
+import type { Place } from '../check/target.js';
+import type { Device } from '../device/device.js';
+import { DriverDevice } from '../device/driver-device.js';
+import { EmulatedDevice } from '../device/emulated-device.js';
+import { type Bound, bindArguments, findKernel } from '../launch/bind.js';
+import { parseLaunch } from '../launch/parse.js';
+import { parsePtx } from '../ptx/parse.js';
+import type { Outcome } from '../results/tuning.js';
+import { memoized } from '../system/collections.js';
+import { MemlaneError } from '../system/errors.js';
+import { timeOnDevice } from '../timing/on-device.js';
+import { sampleInTurn } from '../timing/sampling.js';
+import type { Estimate } from '../timing/statistics.js';
+import { Outputs } from './outputs.js';
+import type { Candidate } from './subject.js';
+
+/** The process in which the variants of a launch run, so that one that crashes or hangs takes only this with it. */
+
+const QUICK_LOOK = { wantedError: 0.005, mostSeconds: 0.02 };
+const CLOSE_LOOK = { wantedError: 0.001, mostSeconds: 0.2, fewest: 7 };
+
+let device: Device;
+let buffers: Bound['buffers'] | undefined;
+let outputs: Outputs;
+let original: Candidate;
+let cache: { address: bigint; bytes: number };
+
+const moduleAt = memoized(
+  (path: string) => {
+    const ptx = parsePtx(new TextDecoder().decode(readFileSync(path)));
+    return { ptx, loaded: device.load(ptx) };
+  },
+  (path) => path,
+);
+
+function launcherOf({ built, request }: Candidate): () => void {
+  const [expression, { ptx, loaded }] = [parseLaunch(request.launch!, request.fillsAtRandom), moduleAt(built.path)];
+  const entry = findKernel(ptx, expression.kernel);
+  const bound = bindArguments(device, entry, expression, buffers);
+  buffers = bound.buffers;
+  const kernel = loaded.kernel(entry.name);
+  return () => device.launch(kernel, expression, bound.packed);
+}
+
+function differenceOf(launch: () => void): Promise<string | undefined> {
+  outputs.restore();
+  launch();
+  return outputs.difference();
+}
+
+/** Each run starts from the same data, with none of it in the cache. */
+const timing = (launch: () => void) => (): Promise<number> => {
+  outputs.restore(false);
+  device.fill(cache.address, 1, cache.bytes);
+  return timeOnDevice(device, launch);
+};
+
+const replay = ({ request }: Candidate): ReturnType<typeof check> =>
+  check({ ...request, quick: true, gpu: device.gpu, interruption: new AbortController().signal });
+
+async function estimate(candidate: Candidate): Promise<Estimate> {
+  const { kernels, notAnalysed } = await replay(candidate);
+  const median = kernels[0]?.estimatedSeconds;
+  if (!median) throw new MemlaneError(`it has no estimate: ${notAnalysed[0]?.message ?? 'it did not run'}`);
+  return { median, noise: 0, samples: 1 };
+}
+
+const ANSWERS = {
+  async start(candidate: Candidate, { gpu, isEmulated }: Place, tolerance?: number): Promise<string> {
+    device = isEmulated ? new EmulatedDevice(gpu) : new DriverDevice();
+    original = candidate;
+    const launch = launcherOf(candidate);
+    outputs = new Outputs(device, buffers!, tolerance);
+    if (!isEmulated) cache = { address: device.allocate(2 * gpu.l2Bytes), bytes: 2 * gpu.l2Bytes };
+    launch();
+    const compared = await outputs.keep();
+    const unsteady = await differenceOf(launch);
+    if (unsteady)
+      throw new MemlaneError(
+        `two runs of the original differ: ${unsteady}`,
+        'look for a race with `memlane check`; for atomic sums, raise --tolerance',
+      );
+    return compared;
+  },
+  async try(candidate: Candidate): Promise<Outcome> {
+    const launch = launcherOf(candidate);
+    const why = await differenceOf(launch);
+    if (why) return { outcome: 'wrong', why };
+    const { median, noise } = device.isEmulated
+      ? await estimate(candidate)
+      : (await sampleInTurn([timing(launch)], QUICK_LOOK))[0]!;
+    return { outcome: 'ok', seconds: median, noise };
+  },
+  /** A variant may have crashed the device, or written over the copies. */
+  isSound: async (): Promise<boolean> => (await differenceOf(launcherOf(original))) === undefined,
+  race: (candidates: Candidate[]): Promise<Estimate[]> =>
+    sampleInTurn(candidates.map(launcherOf).map(timing), CLOSE_LOOK),
+  replay,
+};
+
+export type Answers = typeof ANSWERS;
+
+process.on('message', async ([name, ...args]: [keyof Answers, ...never[]]) => {
+  try {
+    process.send!({ answer: await (ANSWERS[name] as (...args: never[]) => unknown)(...args) });
+  } catch (error) {
+    const { message, fix, stack } = error as MemlaneError;
+    process.send!({ failure: { message: error instanceof MemlaneError ? message : stack, fix } });
+  }
+});
+// A kernel that never ends would keep an orderly exit waiting.
+process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));

@@ -1,0 +1,132 @@
+import { readFileSync } from 'node:fs';
+import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
+import type { Bound } from '../launch/bind.js';
+import { ELEMENT_TYPES } from '../launch/elements.js';
+import { Arguments } from '../move/arguments.js';
+import { parsePtx } from '../ptx/parse.js';
+import { remember } from '../system/collections.js';
+import { MemlaneError } from '../system/errors.js';
+import { formatCount, significant } from '../system/format.js';
+import { halfValue, range } from '../system/numbers.js';
+import { packageFile } from '../system/package-files.js';
+
+/** By type: what another order of the same sums may change, and how to read an element. */
+const FLOATS: Record<string, { tolerance: number; read(bytes: Buffer, at: number): number }> = {
+  f16: { tolerance: 4e-3, read: (bytes, at) => halfValue(bytes.readUInt16LE(at)) },
+  bf16: { tolerance: 3e-2, read: (bytes, at) => Buffer.of(0, 0, bytes[at]!, bytes[at + 1]!).readFloatLE() },
+  f32: { tolerance: 1e-5, read: (bytes, at) => bytes.readFloatLE(at) },
+  f64: { tolerance: 1e-12, read: (bytes, at) => bytes.readDoubleLE(at) },
+};
+
+const SAMPLED_ELEMENTS = 4096;
+const NONE = 2n ** 64n - 1n;
+
+type Kept = Bound['buffers'][number] & { before: bigint; after?: bigint; typical: number };
+
+/** A launch's buffers, with copies of what they held before the original ran, and after. */
+export class Outputs {
+  private readonly kept: Kept[];
+  private readonly module: DeviceModule;
+  private readonly kernels = new Map<string, DeviceKernel>();
+  private readonly first: bigint;
+
+  constructor(
+    private readonly device: Device,
+    buffers: Bound['buffers'],
+    private readonly tolerance?: number,
+  ) {
+    this.kept = buffers.map((buffer) => ({ ...buffer, before: this.copyOf(buffer), typical: 0 }));
+    this.module = device.load(parsePtx(readFileSync(packageFile('kernels/compare.ptx'), 'utf8')));
+    this.first = device.allocate(8);
+  }
+
+  private copyOf({ address, bytes }: Bound['buffers'][number]): bigint {
+    const copy = this.device.allocate(bytes);
+    this.device.copy(copy, address, bytes);
+    return copy;
+  }
+
+  /** Before a run that is only timed, the inputs need no restoring. */
+  restore(inputsToo = true): void {
+    for (const { address, before, after, bytes } of this.kept)
+      if (inputsToo || after) this.device.copy(address, before, bytes);
+  }
+
+  /** After the original's run. Says what will be compared. */
+  async keep(): Promise<string> {
+    for (const buffer of this.kept) {
+      const at = await this.firstDifference(buffer, buffer.before, 'u8');
+      if (at === undefined) continue;
+      buffer.after = this.copyOf(buffer);
+      buffer.typical = this.typicalOf(buffer, at);
+    }
+    const written = this.kept.filter(({ after }) => after);
+    if (written.length === 0)
+      throw new MemlaneError(
+        'the original changes none of its buffers, so no variant could be checked',
+        'give inputs and sizes with which the kernel writes its results',
+      );
+    const within = (type: string): string =>
+      FLOATS[type] ? ` within ${(this.tolerance ?? FLOATS[type].tolerance).toExponential()}` : '';
+    return written.map(({ name, type }) => `${name}${within(type)}`).join(', ');
+  }
+
+  /** The median size of the results that follow a byte. Where sums cancel, an error is small only beside that. */
+  private typicalOf({ address, before, bytes, type }: Kept, byte: number): number {
+    const [float, size] = [FLOATS[type], ELEMENT_TYPES[type]!.bytes];
+    if (!float) return 0;
+    const start = byte - (byte % size);
+    const [now, earlier] = [address, before].map((from) =>
+      this.bytesAt(from + BigInt(start), Math.min(SAMPLED_ELEMENTS * size, bytes - start)),
+    ) as [Buffer, Buffer];
+    const sizes = range(now.length / size)
+      .filter((at) => float.read(now, at * size) !== float.read(earlier, at * size))
+      .map((at) => Math.abs(float.read(now, at * size)))
+      .filter(Number.isFinite);
+    return sizes.sort((a, b) => a - b)[sizes.length >> 1] ?? 0;
+  }
+
+  private bytesAt(address: bigint, count: number): Buffer {
+    const bytes = Buffer.alloc(count);
+    this.device.read(address, bytes);
+    return bytes;
+  }
+
+  /** After a variant's run: how it differs from the original's, if it does. */
+  async difference(): Promise<string | undefined> {
+    for (const [index, buffer] of this.kept.entries()) {
+      const { address, before, after = before, type, name } = buffer;
+      const [float, size] = [buffer.after ? FLOATS[type] : undefined, ELEMENT_TYPES[type]!.bytes];
+      const at = await this.firstDifference(buffer, after, float ? type : 'u8');
+      if (at === undefined) continue;
+      const where = `element ${formatCount(float ? at : Math.floor(at / size))} of buffer ${index + 1}, ${name},`;
+      if (!float) return `${where} differs`;
+      const [got, wanted] = [address, after].map((from) =>
+        significant(float.read(this.bytesAt(from + BigInt(at * size), size), 0), 7),
+      );
+      return `${where} is ${got}, not ${wanted}`;
+    }
+    return undefined;
+  }
+
+  private async firstDifference(
+    { address, bytes, typical }: Kept,
+    wanted: bigint,
+    type: string,
+  ): Promise<number | undefined> {
+    const { device, first } = this;
+    const count = bytes / ELEMENT_TYPES[type]!.bytes;
+    const limits = Float64Array.of(FLOATS[type] ? (this.tolerance ?? FLOATS[type].tolerance) : 0, typical);
+    const packed = new Arguments().u64(address, wanted, first, count).bytes(new Uint8Array(limits.buffer)).done();
+    const kernel = remember(this.kernels, type, () => this.module.kernel(`memlane_compare_${type}`));
+    device.fill(first, 0xff, 8);
+    device.launch(
+      kernel,
+      { grid: [Math.min(2 ** 16, Math.ceil((count + 1) / 4096)), 1, 1], block: [256, 1, 1], dynamicSharedBytes: 0 },
+      packed,
+    );
+    await device.synchronize();
+    const at = this.bytesAt(first, 8).readBigUInt64LE();
+    return at === NONE ? undefined : Number(at);
+  }
+}

@@ -1,0 +1,151 @@
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type CheckRequest, runOf } from '../check/check.js';
+import { resultOf } from '../check/result.js';
+import { type Place, programOf } from '../check/target.js';
+import type { Built } from '../cuda/build.js';
+import type { CheckResult } from '../results/result.js';
+import type { Run } from '../results/run.js';
+import { isOnHost } from '../results/timeline.js';
+import type { Outcome } from '../results/tuning.js';
+import { timesOf } from '../rules/cost/launch-times.js';
+import { MemlaneError } from '../system/errors.js';
+import { formatSeconds, plural } from '../system/format.js';
+import { sum } from '../system/numbers.js';
+import { sampleInTurn } from '../timing/sampling.js';
+import type { Estimate } from '../timing/statistics.js';
+import { type Candidate, patienceMs, type Subject } from './subject.js';
+
+/** A line with a time or a rate in it differs from run to run. */
+const TIMING = /\d\s*([mµun]?s(ec(ond)?s?)?|[KMGT]i?B\/s|[KMGT]FLOP\S*)\b|\b(time|elapsed|bandwidth|throughput)\b/i;
+
+interface Results {
+  run: Run;
+  seconds: number;
+  /** The size and digest of each. */
+  downloads: string[];
+  /** Whether results may also reach the host in ways that have no digest. */
+  isPartial: boolean;
+  printed: string[];
+}
+
+/** A kernel in a whole program. Its results are what the program downloads, or else what it prints. */
+export class ProgramSubject implements Subject {
+  private wanted!: Results;
+  private originalMs = 0;
+
+  constructor(
+    private readonly place: Place,
+    private readonly interruption: AbortSignal,
+  ) {}
+
+  build(request: CheckRequest): Promise<Built> {
+    return programOf(request, this.place);
+  }
+
+  private async runOnce({ request }: Candidate, deadline = new AbortController().signal): Promise<Results> {
+    const folder = mkdtempSync(join(tmpdir(), 'memlane-'));
+    const captured = ['out', 'errors'].map((name) => openSync(join(folder, name), 'w')) as [number, number];
+    try {
+      const run = await runOf({ ...request, captured, interruption: AbortSignal.any([this.interruption, deadline]) });
+      this.interruption.throwIfAborted();
+      requireSuccess(run, readFileSync(join(folder, 'errors'), 'utf8'));
+      const moves = run.steps.flatMap(({ movement, kind }) => (movement ? { ...movement, kind } : []));
+      const downloads = moves.filter(({ kind, from, to }) => kind === 'copy' && isOnHost(to) && !isOnHost(from));
+      const reached = run.kernels.flatMap(({ groups }) => groups.flatMap(({ profile }) => profile?.accesses ?? []));
+      return {
+        run,
+        seconds: sum(
+          run.kernels.flatMap((kernel) => timesOf(run.gpu, kernel)),
+          ({ seconds }) => seconds,
+        ),
+        downloads: downloads.map(({ bytes, digest }) => `${bytes} ${digest}`),
+        isPartial:
+          downloads.length === 0 ||
+          downloads.some(({ digest }) => digest === undefined) ||
+          moves.some(({ to }) => to === 'managed') ||
+          reached.some(({ kind, target }) => kind !== 'load' && target.memory === 'pinned'),
+        printed: readFileSync(join(folder, 'out'), 'utf8')
+          .split('\n')
+          .filter((line) => line.trim() && !TIMING.test(line)),
+      };
+    } finally {
+      for (const descriptor of captured) closeSync(descriptor);
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  private differenceOf(got: Results): string | undefined {
+    const { wanted } = this;
+    const firstIn = (part: 'downloads' | 'printed'): number =>
+      [...wanted[part], undefined].findIndex((entry, at) => entry !== got[part][at]);
+    if (firstIn('downloads') >= 0) return `download ${firstIn('downloads') + 1} differs`;
+    const line = wanted.isPartial ? firstIn('printed') : -1;
+    return line < 0 ? undefined : `it prints '${got.printed[line] ?? ''}', not '${wanted.printed[line] ?? ''}'`;
+  }
+
+  async start(original: Candidate): Promise<string> {
+    const began = performance.now();
+    this.wanted = await this.runOnce(original);
+    this.originalMs = performance.now() - began;
+    const { downloads, isPartial, printed } = this.wanted;
+    const fix = 'tune the kernel alone with --launch, which compares its buffers, within a tolerance';
+    if (isPartial && printed.length === 0)
+      throw new MemlaneError(
+        'the program neither downloads its results with plain copies nor prints them, so no variant could be checked',
+        `print a checksum, or ${fix}`,
+      );
+    const unsteady = this.differenceOf(await this.runOnce(original));
+    if (unsteady) throw new MemlaneError(`two runs of the original differ: ${unsteady}`, fix);
+    return [
+      downloads.length > 0 && `${plural(downloads.length, 'download')}, bit for bit`,
+      isPartial && 'what it prints, apart from times',
+    ]
+      .filter(Boolean)
+      .join(', and ');
+  }
+
+  async try(candidate: Candidate): Promise<Outcome> {
+    const [deadline, mostMs] = [new AbortController(), patienceMs(this.originalMs)];
+    const timer = setTimeout(() => deadline.abort('SIGKILL'), mostMs);
+    try {
+      const got = await this.runOnce(candidate, deadline.signal);
+      const why = this.differenceOf(got);
+      return why ? { outcome: 'wrong', why } : { outcome: 'ok', seconds: got.seconds, noise: 0 };
+    } catch (error) {
+      if (deadline.signal.aborted)
+        return { outcome: 'hangs', why: `it had not ended after ${formatSeconds(mostMs / 1e3)}` };
+      if (!(error instanceof MemlaneError)) throw error;
+      return { outcome: 'fails', why: error.message };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  race(candidates: Candidate[]): Promise<Estimate[]> {
+    const rivals = candidates.map((candidate) => async () => (await this.runOnce(candidate)).seconds);
+    return sampleInTurn(rivals, { wantedError: 0.002, mostSeconds: 2 }, this.interruption);
+  }
+
+  async replay(candidate: Candidate): Promise<CheckResult> {
+    return resultOf((await this.runOnce(candidate)).run);
+  }
+
+  close(): void {}
+}
+
+function requireSuccess({ gaps, exit, failures, kernels }: Run, stderr: string): void {
+  const [gap, failure] = [
+    gaps.find(({ isFailure }) => isFailure),
+    failures.find(({ kernel, isAftermath }) => kernel || isAftermath),
+  ];
+  if (failure) throw new MemlaneError(failure.refusal?.reason ?? `${failure.call} failed with ${failure.error}`);
+  if (gap) throw new MemlaneError(gap.message, gap.fix);
+  const lastWords = stderr.trim().split('\n').at(-1);
+  if (exit?.status)
+    throw new MemlaneError(
+      `it ends with ${exit.signal ?? `status ${exit.status}`}${lastWords ? `: ${lastWords}` : ''}`,
+    );
+  if (kernels.length === 0) throw new MemlaneError('it launches no kernel');
+}
