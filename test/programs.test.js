@@ -82,6 +82,15 @@ for (const [where, needs, onGpu] of [
   });
 }
 
+test("the library's kernels are quiet at every word size, on a GPU", GPU, async () => {
+  const { result } = await check([process.execPath, '--', testFile('programs/library-kernels.js')], { onGpu: true });
+  assert.ok(result.kernels.length >= 20);
+  assert.deepEqual(
+    result.findings.filter(({ kernel, severity }) => kernel && severity !== 'note'),
+    [],
+  );
+});
+
 test('per-thread default streams', NVCC, async () => {
   const { stdout } = await check([testFile('programs/runtime.cu'), '--nvcc=--default-stream per-thread']);
   assert.deepEqual(stdout.split('\n'), recorded.runtime);

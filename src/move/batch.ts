@@ -1,6 +1,9 @@
 /** Small contiguous copies that were issued together: for each, its destination, its source and its bytes. */
 export class Batch {
   count = 0;
+  /** The allocations that it writes, and that it reads. */
+  readonly targets = new Set<object>();
+  readonly sources = new Set<object>();
 
   constructor(public list: Float64Array = new Float64Array(6)) {}
 
@@ -24,21 +27,11 @@ export class Batch {
     return [...this.independentRuns(first, middle), ...this.independentRuns(middle, end)];
   }
 
-  /** The common case needs no sorting: destinations in rising order, all apart from the sources. */
+  /** The common case needs no sorting: destinations in rising order, in other allocations than the sources. */
   private isPlainlyIndependent(first: number, end: number): boolean {
     const { list } = this;
-    let written = 0;
-    let lowestRead = Infinity;
-    let highestRead = 0;
-    for (let at = 3 * first; at < 3 * end; at += 3) {
-      const from = list[at + 1]!;
-      const bytes = list[at + 2]!;
-      if (list[at]! < written) return false;
-      written = list[at]! + bytes;
-      if (from < lowestRead) lowestRead = from;
-      if (from + bytes > highestRead) highestRead = from + bytes;
-    }
-    return highestRead <= list[3 * first]! || written <= lowestRead;
+    for (let at = 3 * first; at < 3 * end - 3; at += 3) if (list[at]! + list[at + 2]! > list[at + 3]!) return false;
+    return ![...this.targets].some((target) => this.sources.has(target));
   }
 
   /** Whether spans meet depends only on how many are open, so their starts and ends are sorted apart. */

@@ -61,6 +61,8 @@ export class Batcher {
     const { batch, operation, done } =
       this.open && this.queue.last === this.open.operation ? this.open : this.newBatch();
     this.open = { batch, operation, done, form: to.form, bytes, target: to.storage, source: from.storage };
+    batch.targets.add(to.storage);
+    batch.sources.add(from.storage);
     batch.add(to.address, from.address, bytes);
     return done;
   }
