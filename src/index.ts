@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 export type { ElementName, GpuArray, HostArray, HostData, Slice } from './move/array.js';
 export type { CopyPlan } from './move/copier.js';
 export { ChunkError, DisposedError, ElementTypeError, OutOfMemoryError, ShapeError } from './move/errors.js';

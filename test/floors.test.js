@@ -13,7 +13,7 @@ const FLOORS = [
   ['device'],
   ['runtime', 'replay', 'launch', 'timing'],
   ['record', 'rules', 'move'],
-  ['check', 'bench', 'report'],
+  ['check', 'bench', 'doctor', 'report'],
   ['tune'],
   ['cli', 'index.ts'],
 ];

@@ -7,12 +7,20 @@ import { MemlaneError } from '../system/errors.js';
 import { packageInfo } from '../system/package-files.js';
 import { benchCommand } from './commands/bench.js';
 import { checkCommand } from './commands/check.js';
+import { doctorCommand } from './commands/doctor.js';
 import { explainCommand } from './commands/explain.js';
 import { reportCommand } from './commands/report.js';
 import { tuneCommand } from './commands/tune.js';
 import { isInterruption } from './interruption.js';
 
 const COULD_NOT = 2;
+
+const EXAMPLES = `
+Examples:
+  memlane check app.cu             which line wastes the time, with a GPU or without
+  memlane explain bank-conflict    why a finding matters
+  memlane bench                    what this GPU can reach
+  memlane doctor                   what is missing here`;
 
 function statusAfter(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : COULD_NOT;
@@ -38,9 +46,20 @@ setFlagsFromString('--heap-growing-percent=10');
 const words = process.argv.slice(2);
 const dashes = words.includes('--') ? words.indexOf('--') : words.length;
 const { version, description } = packageInfo();
-const program = new Command('memlane').description(description).version(version).exitOverride();
+const program = new Command('memlane')
+  .description(description)
+  .version(version)
+  .addHelpText('after', EXAMPLES)
+  .exitOverride();
 const rest = words.slice(dashes + 1);
-for (const command of [checkCommand(rest), reportCommand(), explainCommand(), benchCommand(), tuneCommand(rest)])
+for (const command of [
+  checkCommand(rest),
+  reportCommand(),
+  explainCommand(),
+  benchCommand(),
+  tuneCommand(rest),
+  doctorCommand(),
+])
   program.addCommand(command.exitOverride());
 
 try {

@@ -6,7 +6,7 @@ import { cached, digest, digestFiles, findCached } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
 import { runTool } from '../system/programs.js';
 import { planRepair, type Repair } from './old-code.js';
-import { identityOf, requireHostCompiler, requireNvcc } from './toolkit.js';
+import { identityOf, requireHostCompiler, requireNvcc, runtimeFlags } from './toolkit.js';
 
 export interface BuildRequest {
   sources: string[];
@@ -159,7 +159,7 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
   for (const result of results) if (result.status === 'rejected') throw result.reason;
 
   const name = basename(sources[0]!, extname(sources[0]!)).replace(/[^\w.-]/g, '_');
-  const linkFlags = [...commonFlags(request), ...(request.needsMachineCode ? [] : ['-cudart', 'shared'])];
+  const [linkFlags, isShared] = [commonFlags(request), !request.needsMachineCode];
   const paths = objects.map(({ path }) => path);
   const libraries = flags
     .filter((flag) => flag.startsWith('-L'))
@@ -169,15 +169,19 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
         .map((library) => resolve(folder.slice(2), `lib${library.slice(2)}.a`)),
     );
   const folder = await cached(
-    `program-${digest(name, ...environment(), ...linkFlags, digestFiles([...paths, ...libraries]))}`,
+    `program-${digest(name, `${isShared}`, identityOf(requireNvcc()), ...environment(), ...linkFlags, digestFiles([...paths, ...libraries]))}`,
     async (into) => {
       // nvcc tells a file's kind by its name.
       const inputs = paths.map((path, index) => join(into, `${index}${extname(path) || '.o'}`));
       for (const [index, input] of inputs.entries()) symlinkSync(paths[index]!, input);
-      const { ok, stderr } = await runTool(requireNvcc(), [...inputs, ...linkFlags, '-o', join(into, name)], {
-        signal,
-        env: { TMPDIR: into },
-      });
+      const { ok, stderr } = await runTool(
+        requireNvcc(),
+        [...inputs, ...linkFlags, ...(await runtimeFlags(isShared)), '-o', join(into, name)],
+        {
+          signal,
+          env: { TMPDIR: into },
+        },
+      );
       for (const input of inputs) rmSync(input);
       if (ok) return;
       const fix = /undefined reference to .main'/.test(stderr)

@@ -1,7 +1,7 @@
 import koffi from 'koffi';
 import { once } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
-import { findToolkitLibrary } from './toolkit.js';
+import { findCublasFile } from './toolkit.js';
 
 const NAMES = [13, 12].map((major) =>
   process.platform === 'win32' ? `cublas64_${major}.dll` : `libcublas.so.${major}`,
@@ -22,22 +22,16 @@ export interface Product {
   isAdded: boolean;
 }
 
-function load(name: string): ReturnType<typeof koffi.load> | undefined {
+function load(name?: string): { name: string; library: ReturnType<typeof koffi.load> } | undefined {
   try {
-    return koffi.load(name);
+    return name === undefined ? undefined : { name, library: koffi.load(name) };
   } catch {
     return undefined;
   }
 }
 
 /** Where the system's loader looks, and then in the toolkit. */
-export const findCublas = once(async () => {
-  for (const name of NAMES) {
-    const library = load(name) ?? load((await findToolkitLibrary(name)) ?? name);
-    if (library) return { name, library };
-  }
-  return undefined;
-});
+export const findCublas = once(async () => load(NAMES[0]) ?? load(NAMES[1]) ?? load(await findCublasFile()));
 
 /** A cuBLAS handle, in the current context. */
 export class Cublas {

@@ -7,6 +7,7 @@ import { ATTRIBUTE } from './attributes.js';
 /** The driver's calls, as cuda.h declares them. Handles and device addresses are 64-bit numbers. */
 const SIGNATURES = {
   cuInit: 'uint',
+  cuDriverGetVersion: 'void *',
   cuGetErrorName: 'int, _Out_ const char **',
   cuGetErrorString: 'int, _Out_ const char **',
   cuDeviceGet: 'void *, int',

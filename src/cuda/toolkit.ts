@@ -1,4 +1,5 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { once } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
@@ -6,18 +7,50 @@ import { findProgram, runTool } from '../system/programs.js';
 
 /** Finding the CUDA toolkit's programs and files, and the host compiler. */
 
-const GET_TOOLKIT =
-  'install the CUDA toolkit (no GPU is needed: `conda install -c conda-forge cuda-nvcc` will do), or set CUDA_HOME to it';
+export const INSTALL = {
+  nvcc: 'conda install -c conda-forge cuda-nvcc',
+  cupti: 'conda install -c conda-forge cuda-cupti-dev cuda-cudart-dev',
+  cublas: 'conda install -c conda-forge libcublas',
+};
+
+const LIBRARY_FOLDERS = ['lib64', 'lib', 'lib/x86_64-linux-gnu'];
+
+/** The newest first. */
+const entriesOf = (folder: string, name: RegExp): string[] =>
+  (statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [])
+    .filter((entry) => name.test(entry))
+    .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
+    .map((entry) => join(folder, entry));
+
+/** NVIDIA's wheels lie in nvidia/cu13, or before CUDA 13 in a folder each. */
+const wheelFolders = once((): string[] => {
+  const python = findProgram('python3') ?? findProgram('python');
+  const script = "import nvidia; print(*nvidia.__path__, sep='\\n')";
+  // Not in the user's folder, where Python would run an nvidia.py.
+  const listed = python ? spawnSync(python, ['-c', script], { cwd: '/', encoding: 'utf8' }).stdout : '';
+  return (listed ?? '')
+    .split('\n')
+    .filter(Boolean)
+    .flatMap((folder) => entriesOf(folder, /^cu(\d+|da_|blas)/));
+});
+
+const nvccIn = (folders: (string | undefined)[]): string | undefined =>
+  folders.flatMap((folder) => (folder && findProgram(join(folder, 'bin/nvcc'))) || [])[0];
 
 export const findNvcc = once((): string | undefined => {
-  const home = process.env.CUDA_HOME || process.env.CUDA_PATH;
-  return home ? findProgram(join(home, 'bin/nvcc')) : (findProgram('nvcc') ?? findProgram('/usr/local/cuda/bin/nvcc'));
+  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
+  if (CUDA_HOME || CUDA_PATH) return nvccIn([CUDA_HOME || CUDA_PATH]);
+  const installed = (): string[] => ['/usr/local/cuda', ...entriesOf('/usr/local', /^cuda-/), '/opt/cuda'];
+  return findProgram('nvcc') ?? nvccIn([CONDA_PREFIX]) ?? nvccIn(installed()) ?? nvccIn(wheelFolders());
 });
 
 export function requireNvcc(purpose = 'to build CUDA source'): string {
   const nvcc = findNvcc();
-  if (!nvcc) throw new MemlaneError(`nvcc was not found, and it is needed ${purpose}`, GET_TOOLKIT);
-  return nvcc;
+  if (nvcc) return nvcc;
+  throw new MemlaneError(
+    `nvcc was not found, and it is needed ${purpose}`,
+    `install the CUDA toolkit (no GPU is needed: \`${INSTALL.nvcc}\` will do), or set CUDA_HOME to it; \`memlane doctor\` shows what is there`,
+  );
 }
 
 /** The `nvcc` on the path may be a script that starts the real one, so it is asked where its toolkit is. */
@@ -30,38 +63,66 @@ const toolkitFolders = once(async (): Promise<string[]> => {
   return [...new Set([resolve(here, '..'), resolve(top ?? here), resolve(nvcc, '../..')])];
 });
 
-async function findInToolkit(folders: string[], file: string): Promise<string | undefined> {
-  const roots = (await toolkitFolders()).flatMap((root) => [
-    root,
-    join(root, 'extras/CUPTI'),
-    join(root, 'targets/x86_64-linux'),
-  ]);
-  return roots.flatMap((root) => folders.map((folder) => join(root, folder, file))).find(existsSync);
+const findUnder = (roots: string[], folders: string[], name: RegExp): string | undefined =>
+  roots
+    .flatMap((root) => [root, join(root, 'extras/CUPTI'), join(root, 'targets/x86_64-linux')])
+    .flatMap((root) => folders.flatMap((folder) => entriesOf(join(root, folder), name)))
+    .find(existsSync);
+
+/** Parts of the toolkit are also installed alone, with conda or as a framework's wheels. */
+async function findAnywhere(folders: string[], name: RegExp): Promise<string | undefined> {
+  const roots = [...(await toolkitFolders()), ...(process.env.CONDA_PREFIX ? [process.env.CONDA_PREFIX] : [])];
+  return findUnder(roots, folders, name) ?? findUnder(wheelFolders(), folders, name);
 }
 
-export const findPtxas = (): Promise<string | undefined> => findInToolkit(['bin'], 'ptxas');
+export const findPtxas = async (): Promise<string | undefined> => findUnder(await toolkitFolders(), ['bin'], /^ptxas$/);
 
-export const findToolkitLibrary = (name: string): Promise<string | undefined> =>
-  findInToolkit(['lib64', 'lib', 'lib/x86_64-linux-gnu'], name);
+export const findCublasFile = (): Promise<string | undefined> =>
+  findAnywhere(LIBRARY_FOLDERS, /^libcublas\.so\.1[23]$/);
 
-export async function requireCupti(): Promise<{ includes: string[]; library: string }> {
-  const headers = await Promise.all(['cupti.h', 'cuda.h'].map((name) => findInToolkit(['include'], name)));
-  const library = await findToolkitLibrary('libcupti.so');
-  if (!library || headers.includes(undefined)) {
-    throw new MemlaneError(
-      "CUPTI, the toolkit's tracing library, was not found, and it is needed to watch a program on a GPU",
-      'install it (`conda install -c conda-forge cuda-nvcc cuda-cupti-dev`, or the libcupti-dev package), or add --emulate',
-    );
-  }
-  return { includes: headers.map((header) => dirname(header!)), library };
+/** The wheels have no libcudart.so, and keep their libraries where nvcc does not look. */
+export async function runtimeFlags(isShared: boolean): Promise<string[]> {
+  const roots = await toolkitFolders();
+  const numbered = findUnder(roots, LIBRARY_FOLDERS, /^libcudart\.so$/)
+    ? undefined
+    : findUnder(roots, LIBRARY_FOLDERS, /^libcudart\.so\.\d+$/);
+  if (!numbered) return isShared ? ['-cudart', 'shared'] : [];
+  return [`-L${dirname(numbered)}`, ...(isShared ? ['-cudart', 'none', '-Xlinker', numbered] : [])];
 }
+
+export interface Cupti {
+  includes: string[];
+  library: string;
+}
+
+export async function findCupti(): Promise<Cupti | undefined> {
+  const headers = await Promise.all(
+    [/^cupti\.h$/, /^cuda\.h$/, /^crt$/].map((name) => findAnywhere(['include'], name)),
+  );
+  const library = await findAnywhere(LIBRARY_FOLDERS, /^libcupti\.so(\.\d+)?$/);
+  return library && !headers.includes(undefined)
+    ? { includes: [...new Set(headers.map((header) => dirname(header!)))], library }
+    : undefined;
+}
+
+export async function requireCupti(): Promise<Cupti> {
+  const cupti = await findCupti();
+  if (cupti) return cupti;
+  throw new MemlaneError(
+    "CUPTI, the toolkit's tracing library, was not found with its headers, and it is needed to watch a program on a GPU",
+    `install it (\`${INSTALL.cupti}\`, or the libcupti-dev package), or add --emulate`,
+  );
+}
+
+const compilerNames = (): string[] => (process.env.CXX ? [process.env.CXX] : ['g++', 'c++', 'clang++']);
+
+export const findHostCompiler = (): string | undefined => compilerNames().map(findProgram).find(Boolean);
 
 export function requireHostCompiler(): string {
-  const names = process.env.CXX ? [process.env.CXX] : ['g++', 'c++', 'clang++'];
-  const found = names.map(findProgram).find(Boolean);
+  const found = findHostCompiler();
   if (found) return found;
   throw new MemlaneError(
-    `no C++ compiler was found (tried ${names.join(', ')})`,
+    `no C++ compiler was found (tried ${compilerNames().join(', ')})`,
     'install g++, or set CXX to your compiler',
   );
 }

@@ -1,6 +1,5 @@
 import { requireNvcc } from '../cuda/toolkit.js';
 import { DriverDevice } from '../device/driver-device.js';
-import { EmulatedDevice } from '../device/emulated-device.js';
 import { gpuNamed } from '../gpus/models.js';
 import { parsePtx } from '../ptx/parse.js';
 import { MemlaneError } from '../system/errors.js';
@@ -22,7 +21,9 @@ export interface DeviceOptions {
 
 /** Throws, saying why, where there is no GPU. */
 export async function openDevice({ emulate = false }: DeviceOptions = {}): Promise<Gpu> {
-  return new Gpu(new Session(emulate ? new EmulatedDevice(gpuNamed('h100')) : new DriverDevice()));
+  if (!emulate) return new Gpu(new Session(new DriverDevice()));
+  const { EmulatedDevice } = await import('../device/emulated-device.js');
+  return new Gpu(new Session(new EmulatedDevice(gpuNamed('h100'))));
 }
 
 /** An open device, which is also its own first stream. */

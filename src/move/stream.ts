@@ -34,7 +34,7 @@ export class GpuStream {
   );
 
   /** @internal */
-  constructor(protected readonly session: Session) {
+  constructor(/** @internal */ protected readonly session: Session) {
     this.queue = session.newQueue();
     this.batcher = new Batcher(session, this.queue);
     this.copier = new Copier(session, this.queue);

@@ -1,6 +1,6 @@
 import { realpathSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { identityOf, requireCupti, requireHostCompiler, requireNvcc } from '../cuda/toolkit.js';
+import { identityOf, requireCupti, requireHostCompiler } from '../cuda/toolkit.js';
 import { cached, digest, digestFiles } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
 import { packageFile } from '../system/package-files.js';
@@ -8,11 +8,7 @@ import { runTool } from '../system/programs.js';
 
 /** The two libraries that run inside the user's process. Each is built on first use. */
 
-function build(
-  source: string,
-  variant: string[],
-  prepare: (folder: string) => Promise<string[]> | string[],
-): Promise<string> {
+function build(source: string, variant: string[], prepare: (folder: string) => string[]): Promise<string> {
   const compiler = requireHostCompiler();
   const files = [source, 'channel.h', 'clocks.h', 'python.h', 'stack.h'].map((name) => packageFile(`native/${name}`));
   return cached(`native-${digest(identityOf(compiler), digestFiles(files), ...variant)}`, async (cwd) => {
@@ -26,7 +22,7 @@ function build(
       '-Wl,-Bsymbolic-functions',
       '-I.',
       files[0]!,
-      ...(await prepare(cwd)),
+      ...prepare(cwd),
       '-ldl',
     ];
     const { ok, stderr } = await runTool(compiler, flags, { cwd });
@@ -53,23 +49,15 @@ export function buildStandIn(major: number, calls: string[]): Promise<string> {
 }
 
 export async function buildAgent(): Promise<string> {
-  const folder = await build(
-    'agent.cpp',
-    [identityOf(requireNvcc("to find CUPTI, the toolkit's tracing library"))],
-    async () => {
-      const { includes, library } = await requireCupti();
-      return [
-        ...includes.map((path) => `-I${path}`),
-        library,
-        '-Xlinker',
-        '-rpath',
-        '-Xlinker',
-        dirname(realpathSync(library)),
-        '-o',
-        AGENT,
-      ];
-    },
-  );
+  const { includes, library } = await requireCupti();
+  const rpath = ['-Xlinker', '-rpath', '-Xlinker', dirname(realpathSync(library))];
+  const folder = await build('agent.cpp', [identityOf(library), ...includes], () => [
+    ...includes.map((path) => `-I${path}`),
+    library,
+    ...rpath,
+    '-o',
+    AGENT,
+  ]);
   return join(folder, AGENT);
 }
 

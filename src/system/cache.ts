@@ -1,5 +1,16 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs';
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { once } from './collections.js';
@@ -9,14 +20,15 @@ import { sum } from './numbers.js';
 const MOST_BYTES = 2 ** 30;
 const IN_USE_MS = 3_600_000;
 
-const cacheRoot = once(() => {
+export const cacheRoot = once(() => {
   const { MEMLANE_CACHE, XDG_CACHE_HOME } = process.env;
   const root = resolve(MEMLANE_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'memlane'));
   try {
     mkdirSync(root, { recursive: true, mode: 0o700 });
+    accessSync(root, constants.W_OK);
   } catch (error) {
     throw new MemlaneError(
-      `cannot create the cache: ${(error as Error).message}`,
+      `cannot use the cache: ${(error as Error).message}`,
       'set MEMLANE_CACHE to a folder that you can write to',
     );
   }

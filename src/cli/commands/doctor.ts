@@ -1,0 +1,28 @@
+import { Command } from 'commander';
+import { screenOf, wrap } from '../../report/terminal-text.js';
+import { packageInfo } from '../../system/package-files.js';
+
+const NAME_COLUMNS = 11;
+
+async function run(): Promise<void> {
+  const { survey } = await import('../../doctor/survey.js');
+  const { diagnosisOf } = await import('../../doctor/diagnosis.js');
+  const { parts, jobs } = diagnosisOf(await survey());
+  const screen = screenOf(process.stdout);
+  const { bold, dim, green, yellow } = screen.colors;
+  const mark = (isGood: boolean): string => (isGood ? green('yes ') : yellow('no  '));
+  const indent = 4 + NAME_COLUMNS;
+  const partLines = parts.flatMap(({ name, isUsable, state, enables, fix }) => [
+    wrap(mark(isUsable) + name.padEnd(NAME_COLUMNS), indent, state, screen),
+    dim(wrap(' '.repeat(indent), indent, `for ${enables}`, screen)),
+    ...(fix ? [wrap(`${' '.repeat(indent)}${green('help:')} `, indent + 6, fix, screen)] : []),
+  ]);
+  const jobLines = jobs.map(({ job, lacks }) =>
+    wrap(mark(lacks.length === 0), 4, lacks.length > 0 ? `${job} (needs ${lacks.join(', ')})` : job, screen),
+  );
+  const heading = bold(`memlane ${packageInfo().version}, on Node ${process.versions.node}`);
+  process.stdout.write(`${[heading, ...partLines, '', bold('What works here'), ...jobLines].join('\n')}\n`);
+}
+
+export const doctorCommand = (): Command =>
+  new Command('doctor').description('show what is installed, what that enables, and how to get the rest').action(run);

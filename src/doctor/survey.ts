@@ -1,0 +1,54 @@
+import { findCublas } from '../cuda/cublas.js';
+import { describeGpu, obtain } from '../cuda/driver.js';
+import { findCupti, findHostCompiler, findNvcc } from '../cuda/toolkit.js';
+import type { Gpu } from '../gpus/models.js';
+import { cacheRoot } from '../system/cache.js';
+import { MemlaneError } from '../system/errors.js';
+import { findProgram, runTool } from '../system/programs.js';
+
+/** What this machine has. CUDA's versions are 12.4 and the like. */
+export interface Survey {
+  system: string;
+  driver: string | MemlaneError;
+  gpu: Gpu | MemlaneError;
+  nvcc?: { path: string; version?: string };
+  compiler?: { path: string; version?: string };
+  cudaHome?: string;
+  addr2line?: string;
+  cupti?: string;
+  cublas?: string;
+  cache: string | MemlaneError;
+}
+
+function attempt<T>(find: () => T): T | MemlaneError {
+  try {
+    return find();
+  } catch (error) {
+    if (error instanceof MemlaneError) return error;
+    throw error;
+  }
+}
+
+function driverVersion(): string {
+  const version = Number(obtain('cuDriverGetVersion'));
+  return `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
+}
+
+async function withVersion(path: string | undefined, pattern: RegExp): Promise<Survey['nvcc']> {
+  return path === undefined
+    ? undefined
+    : { path, version: pattern.exec((await runTool(path, ['--version'])).stdout)?.[1] };
+}
+
+export const survey = async (): Promise<Survey> => ({
+  system: `${process.platform} ${process.arch}`,
+  driver: attempt(driverVersion),
+  gpu: attempt(describeGpu),
+  nvcc: await withVersion(findNvcc(), /release (\d+\.\d+)/),
+  compiler: await withVersion(findHostCompiler(), /(\d+\.\d+\.\d+)/),
+  cudaHome: process.env.CUDA_HOME || process.env.CUDA_PATH,
+  addr2line: findProgram('addr2line'),
+  cupti: (await findCupti())?.library,
+  cublas: (await findCublas())?.name,
+  cache: attempt(cacheRoot),
+});

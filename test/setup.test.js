@@ -1,0 +1,140 @@
+// What memlane finds on a machine, and what it keeps there.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { diagnosisOf } from '../dist/doctor/diagnosis.js';
+import { gpuNamed } from '../dist/gpus/models.js';
+import { MemlaneError } from '../dist/system/errors.js';
+import { check, file, memlane, scratch } from './support/cli.js';
+import { NVCC, needsProgram } from './support/needs.js';
+import { testFile } from './support/recorded.js';
+
+const EXAMPLE = testFile('../examples/transpose.cu');
+const LAUNCH = ['--launch', 'transpose<<<(32, 128), (32, 8)>>>(f32[1024, 1024], f32[1024, 1024], 1024)'];
+
+test('doctor says what each part enables, and how to get what is missing', async () => {
+  const { status, stdout } = await memlane(['doctor'], { env: { PATH: '', CUDA_HOME: scratch, CXX: '' } });
+  assert.equal(status, 0);
+  assert.match(stdout, /no {2}nvcc .*which CUDA_HOME.*\n.*for building source.*\n.*help: conda install/);
+  assert.match(
+    stdout,
+    /yes check a .ptx kernel.*\nno {2}check or tune a .cu kernel with --launch \(needs nvcc, compiler\)/,
+  );
+});
+
+test('doctor judges versions, and says what works on another system', () => {
+  const found = {
+    system: 'linux x64',
+    driver: '12.4',
+    gpu: gpuNamed('a100'),
+    nvcc: { path: 'nvcc', version: '13.0' },
+    compiler: { path: 'g++' },
+    cache: 'cache',
+  };
+  const partOf = (name, change) => diagnosisOf({ ...found, ...change }).parts.find((part) => part.name === name);
+  assert.match(partOf('nvcc').fix, /cannot run on this driver.*cuda-version=12.4/);
+  assert.match(partOf('nvcc', { nvcc: { path: 'nvcc', version: '11.8' } }).state, /older than CUDA 12/);
+  assert.match(partOf('GPU', { gpu: { ...found.gpu, capability: 70 } }).state, /older than Turing/);
+  assert.equal(
+    partOf('cache', { cache: new MemlaneError('it is read-only', 'set MEMLANE_CACHE') }).fix,
+    'set MEMLANE_CACHE',
+  );
+  const { jobs } = diagnosisOf({ ...found, system: 'win32 x64' });
+  assert.deepEqual(
+    jobs.map(({ lacks }) => lacks.includes('system')),
+    [false, false, true, true, false],
+  );
+});
+
+test("a toolkit laid out as NVIDIA's wheels is found, and builds programs", {
+  ...needsProgram('python3'),
+  ...NVCC,
+}, async () => {
+  const settings = `${execFileSync('sh', ['-c', 'nvcc --dryrun -E -x cu /dev/null 2>&1'])}`;
+  const [bin, libraries] = [/^#\$ _HERE_=(.*)/m.exec(settings)[1], /LIBRARIES=.*"-L([^"]*)"/.exec(settings)[1]];
+  const wheel = join(scratch, 'site/nvidia/cu13');
+  for (const folder of ['bin', 'lib']) mkdirSync(join(wheel, folder), { recursive: true });
+  for (const name of readdirSync(libraries))
+    if (/^libcuda(rt|devrt).*\.(a|so\.\d+)$/.test(name)) symlinkSync(join(libraries, name), join(wheel, 'lib', name));
+  // This nvcc is the real one, but knows of no libraries.
+  chmodSync(
+    file('site/nvidia/cu13/bin/nvcc', `#!/bin/sh\ncase "$1" in --dryrun) exit;; esac\nexec "${bin}/nvcc" "$@"`),
+    0o755,
+  );
+  const { stdout, stderr } = await check([EXAMPLE], { env: { CUDA_HOME: wheel } });
+  assert.equal(stdout, 'correct\n', stderr);
+  symlinkSync(
+    join(
+      libraries,
+      readdirSync(libraries).find((name) => name.startsWith('libcudart.so.')),
+    ),
+    join(wheel, 'lib/libcupti.so.13'),
+  );
+  for (const name of ['cupti.h', 'cuda.h', 'crt/any.h']) file(`site/nvidia/cu13/include/${name}`, '');
+  const env = { CUDA_HOME: dirname(wheel), CONDA_PREFIX: '', PYTHONPATH: join(scratch, 'site') };
+  assert.match((await memlane(['doctor'], { env })).stdout, /yes CUPTI .*site\/nvidia\/cu13\/lib\/libcupti.so.13/);
+});
+
+test('first runs at once share a cache, which is bounded and can be deleted', NVCC, async () => {
+  const env = { MEMLANE_CACHE: join(scratch, 'cache') };
+  const [stale, foreign] = [`built-${'0'.repeat(32)}`, 'notes'].map((name) => file(`cache/${name}/output`, ''));
+  for (const path of [stale, foreign]) {
+    truncateSync(path, 2 ** 31);
+    utimesSync(dirname(path), 1, 1);
+  }
+  const runs = await Promise.all([1, 2, 3].map(() => check([EXAMPLE], { env })));
+  assert.deepEqual(
+    readdirSync(env.MEMLANE_CACHE).filter((name) => /draft|0{32}|notes/.test(name)),
+    ['notes'],
+  );
+  runs.push(await check([EXAMPLE], { env }));
+  rmSync(env.MEMLANE_CACHE, { recursive: true });
+  runs.push(await check([EXAMPLE], { env }));
+  for (const { stdout, stderr, loud } of runs) assert.deepEqual([stdout, loud], ['correct\n', runs[0].loud], stderr);
+});
+
+test('a PTX file gives the same findings however it was saved, and wherever', async () => {
+  const clean = readFileSync(testFile('../examples/transpose.ptx'), 'utf8').replace(/^\s*\.(loc|file).*\n/gm, '');
+  const saved = {
+    'clean.ptx': clean,
+    'windows.ptx': `\ufeff${clean.replaceAll('\n', '\r\n').trimEnd()}`,
+    'latin1.ptx': Buffer.from(clean.replace('Generated', 'Größe'), 'latin1'),
+    'año $HOME `x`/a b;.ptx': clean,
+  };
+  const reports = [];
+  for (const [name, contents] of Object.entries(saved)) {
+    const { result } = await check([file(name, contents), ...LAUNCH]);
+    reports.push(result.findings.map(({ rule, line, code, file: shown }) => [rule, line, code, shown === name]));
+    assert.deepEqual(reports.at(-1), reports[0]);
+  }
+  assert.match(`${reports[0][0]}`, /^uncoalesced-access,\d+,.*st.global.*,true$/);
+});
+
+test('a terminal gets progress and colour, unless NO_COLOR is set, and a pipe gets neither', {
+  ...needsProgram('script'),
+  ...NVCC,
+}, async () => {
+  const command = `stty cols 60; "${process.execPath}" "${testFile('../dist/cli/main.js')}" check --emulate "${EXAMPLE}"`;
+  const onTerminal = (more) =>
+    `${execFileSync('script', ['-qec', command, '/dev/null'], { env: { PATH: process.env.PATH, HOME: process.env.HOME, MEMLANE_CACHE: process.env.MEMLANE_CACHE, TERM: 'xterm', ...more } })}`;
+  const [coloured, plain] = [onTerminal(), onTerminal({ NO_COLOR: '1' })];
+  assert.ok(coloured.includes('building') && coloured.includes('\x1b[33m'));
+  assert.ok(plain.includes('building') && !/\[\d+m/.test(plain));
+  assert.deepEqual(
+    plain.split(/[\r\n]/).filter((line) => line.replace('\x1b[K', '').length > 60 && !/ \| |-->/.test(line)),
+    [],
+  );
+  const { stderr } = await check([EXAMPLE]);
+  assert.ok(!stderr.includes('\x1b') && !stderr.includes('building'));
+});
