@@ -9,7 +9,10 @@ import { keyOf, type Parameter } from './space.js';
 const FEW = 24;
 const MOST_SHARE = 1 / 8;
 /** The search ends after this many rounds in a row that gain less than this. */
-const [PATIENCE, LEAST_GAIN] = [2, 0.01];
+const [PATIENCE, LEAST_GAIN] = [2, 0.015];
+/** For each step of distance: how fast a trial's weight falls, and what is gained by novelty and lost by leaving the leader. */
+const [FALL_OFF, NOVELTY, PULL] = [1.5, 0.02, 0.01];
+const FAILURE_PENALTY = 0.05;
 
 /** Yields the variants of each round, and is given all the trials so far. The original has been tried. */
 export function* search(
@@ -67,17 +70,15 @@ function promiseOf(
       ...other,
       distance: sum(place.entries(), ([axis, at]) => Math.abs(at - other.place[axis]!) / reach[axis]!),
     }));
-    const weightOf = ({ distance }: { distance: number }): number => Math.exp(-SEARCH.sharpness * distance);
+    const weightOf = ({ distance }: { distance: number }): number => Math.exp(-FALL_OFF * distance);
     const speed = sum(near, (other) => weightOf(other) * other.speed) / sum(near, weightOf);
     const leader = maxBy(near, (other) => other.speed)!;
     const nearest = Math.min(...near.map(({ distance }) => distance));
     return (
       speed +
-      SEARCH.far * nearest -
-      SEARCH.pull * leader.distance -
-      0.05 * sum(place.entries(), ([axis, at]) => failures[axis]![at]!)
+      NOVELTY * nearest -
+      PULL * leader.distance -
+      FAILURE_PENALTY * sum(place.entries(), ([axis, at]) => failures[axis]![at]!)
     );
   };
 }
-
-export const SEARCH = { sharpness: 1.5, far: 0.02, pull: 0.01 };
