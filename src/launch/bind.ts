@@ -3,15 +3,13 @@ import { layOut, packArguments } from '../ptx/layout.js';
 import type { PtxFunction, PtxModule, Variable } from '../ptx/syntax.js';
 import { nameIn, parametersIn, shortName, signatureOf } from '../system/demangle.js';
 import { MemlaneError, unknownName } from '../system/errors.js';
-import { alignUp, seededRandom } from '../system/numbers.js';
+import { alignUp } from '../system/numbers.js';
+import { type BufferArgument, bytesOf, type LaunchBuffer, makeBuffer } from './buffers.js';
 import { ELEMENT_TYPES } from './elements.js';
-import { readNpy } from './npy.js';
 import type { LaunchArgument, LaunchExpression } from './parse.js';
 
-/** A prime, so that the repeats of random floats line up with no tile. */
-const CHUNK_ELEMENTS = 1_000_003;
-
-type BufferArgument = Extract<LaunchArgument, { kind: 'buffer' | 'file' }>;
+/** Arguments that a kernel cannot take. */
+export class MisfitError extends MemlaneError {}
 
 const FLOAT_OF: Record<string, string> = { float: 'f32', double: 'f64', __half: 'f16', __nv_bfloat16: 'bf16' };
 const ELEMENT_OF: Record<string, string> = {
@@ -20,6 +18,10 @@ const ELEMENT_OF: Record<string, string> = {
   'unsigned short': 'u16',
   int: 'i32',
   'unsigned int': 'u32',
+  long: 'i64',
+  'long long': 'i64',
+  'unsigned long': 'u64',
+  'unsigned long long': 'u64',
 };
 
 const nameOf = ({ name }: PtxFunction): string => nameIn(signatureOf(name));
@@ -44,7 +46,7 @@ export function findKernel(module: PtxModule, wanted: string): PtxFunction {
 
 export interface Bound {
   packed: Buffer;
-  buffers: { name: string; address: bigint; bytes: number; type: string }[];
+  buffers: LaunchBuffer[];
 }
 
 /** Makes the buffers that a `--launch` expression describes, or takes those of an earlier one, and the kernel's arguments. */
@@ -52,16 +54,16 @@ export function bindArguments(
   device: Device,
   entry: PtxFunction,
   { args }: Pick<LaunchExpression, 'args'>,
-  earlier?: Bound['buffers'],
+  earlier?: LaunchBuffer[],
 ): Bound {
   const signature = signatureOf(entry.name);
   const declared = parametersIn(signature);
-  const buffers: Bound['buffers'] = [];
+  const buffers: LaunchBuffer[] = [];
   const misfit = (problem: string): never => {
     const shown = declared
       ? signature
       : `${entry.name}(${entry.parameters.map(({ type, bytes, isArray }) => (isArray ? `${bytes} bytes` : type)).join(', ')})`;
-    throw new MemlaneError(
+    throw new MisfitError(
       `the launch does not fit ${shown}: ${problem}`,
       'give a buffer such as f32[1024] for each pointer, a number for each scalar, and {...} for each struct',
     );
@@ -69,11 +71,7 @@ export function bindArguments(
 
   const bufferFor = (arg: BufferArgument): bigint => {
     const known = earlier?.[buffers.length];
-    if (
-      known &&
-      arg.kind === 'buffer' &&
-      (arg.type !== known.type || arg.length * ELEMENT_TYPES[arg.type]!.bytes !== known.bytes)
-    )
+    if (known && arg.kind === 'buffer' && (arg.type !== known.type || bytesOf(arg) !== known.bytes))
       throw new MemlaneError(`${arg.text} takes the place of ${known.name}`, 'give every variant the same buffers');
     buffers.push(known ?? makeBuffer(device, arg, buffers.length + 1));
     return buffers.at(-1)!.address;
@@ -91,15 +89,8 @@ export function bindArguments(
     const name = arg.kind === 'scalar' ? (arg.type ?? type ?? (typeof arg.value === 'bigint' ? 'i32' : 'f32')) : 'u64';
     const element = ELEMENT_TYPES[name]!;
     const value = arg.kind === 'scalar' ? arg.value : arg.kind === 'pointer' ? arg.address : bufferFor(arg);
-    if (
-      !element.isFloat &&
-      !(
-        Number.isInteger(Number(value)) &&
-        Math.abs(Number(value)) < 2 ** (8 * element.bytes) + Number(element.bytes === 8)
-      )
-    ) {
+    if (!element.isFloat && !fitsIn(8 * element.bytes, value))
       misfit(`${arg.text} is no ${8 * element.bytes}-bit integer`);
-    }
     const bytes = Buffer.alloc(element.bytes);
     element.write(bytes, 0, value);
     return { bytes, alignment: element.bytes };
@@ -110,17 +101,12 @@ export function bindArguments(
   const values = args.map((arg, index) => {
     const parameter = entry.parameters[index]!;
     const cppType = declared?.[index];
-    const isBuffer = arg.kind === 'buffer' || arg.kind === 'file' || arg.kind === 'pointer';
-    const isNull = arg.kind === 'scalar' && arg.value === 0n;
-    if (cppType && !parameter.isArray && /[*&]( restrict| const)*$/.test(cppType) !== isBuffer && !isNull)
+    if (cppType && !parameter.isArray && !suits(arg, cppType))
       misfit(`argument ${index + 1} is ${cppType}, not ${arg.text}`);
     if (arg.kind === 'scalar' && arg.mayBeEither && !cppType && parameter.type[0] === 'b')
       misfit(
         `the PTX does not say whether argument ${index + 1} is an integer or a float; pass ${arg.text}n, or Float32Array.of(${arg.text})`,
       );
-    const pointee = ELEMENT_OF[cppType?.replace(/ const|\*.*/g, '') ?? ''];
-    if (arg.kind === 'pointer' && pointee && pointee !== arg.type)
-      misfit(`argument ${index + 1} is ${cppType}, not ${arg.text}`);
     const { bytes } = encode(arg, scalarTypeOf(parameter, cppType));
     if (alignUp(bytes.length, arg.kind === 'struct' ? parameter.alignment : 1) !== parameter.bytes) {
       misfit(`argument ${index + 1} has ${parameter.bytes} bytes, and ${arg.text} has ${bytes.length}`);
@@ -130,43 +116,27 @@ export function bindArguments(
   return { packed: packArguments(entry.parameters, Buffer.concat(values)), buffers };
 }
 
+/** Whether it is a whole number of so many bits, with a sign or without. */
+const fitsIn = (bits: number, value: number | bigint): boolean =>
+  Number.isInteger(Number(value)) && value >= -(2 ** (bits - 1)) && value < 2 ** bits;
+
+/** As far as the name of a C++ type shows. */
+function suits(arg: LaunchArgument, cppType: string): boolean {
+  const isPointer = /[*&]( restrict| const)*$/.test(cppType);
+  if (arg.kind === 'scalar') {
+    if (isPointer) return arg.value === 0n;
+    // A count past the largest signed value would reach the kernel as a negative one.
+    const element = ELEMENT_OF[cppType];
+    return element?.[0] !== 'i' || !(arg.value >= 2 ** (8 * ELEMENT_TYPES[element]!.bytes - 1));
+  }
+  if (arg.kind !== 'pointer') return isPointer === (arg.kind === 'buffer' || arg.kind === 'file');
+  const pointee = ELEMENT_OF[cppType.replace(/ (const|volatile|restrict)/g, '').slice(0, -1)];
+  return isPointer && (pointee ?? arg.type) === arg.type;
+}
+
 /** Newer PTX declares every parameter as mere bits, so the C++ type is asked first. */
 function scalarTypeOf({ type, bytes, isArray }: Variable, cppType = ''): string | undefined {
   const float = FLOAT_OF[cppType];
   if (float || isArray) return float;
   return type[0] === 'f' ? type : type[0] === 'b' && !cppType && bytes === 4 ? undefined : `i${8 * bytes}`;
-}
-
-function makeBuffer(device: Device, arg: BufferArgument, seed: number): Bound['buffers'][number] {
-  const contents = arg.kind === 'file' ? readNpy(arg.path) : undefined;
-  const bytes = contents?.length ?? (arg.kind === 'buffer' ? arg.length * ELEMENT_TYPES[arg.type]!.bytes : 0);
-  if (bytes > device.freeBytes())
-    throw new MemlaneError(
-      `${arg.text} needs ${bytes} bytes, and ${device.freeBytes()} are free`,
-      'use a smaller buffer',
-    );
-  const address = device.allocate(bytes);
-  if (arg.kind === 'file') device.write(address, contents!);
-  else {
-    const { fill } = arg;
-    const element = ELEMENT_TYPES[arg.type]!;
-    const random = seededRandom(seed);
-    // Random integers are valid indices into a buffer of the same length, unless the type is too narrow.
-    const [low, high] =
-      fill.kind === 'random'
-        ? [fill.low ?? 0, fill.high ?? (element.isFloat ? 1 : Math.min(arg.length, 2 ** (8 * element.bytes)))]
-        : [0, 0];
-    const next = (): number | bigint => (fill.kind === 'value' ? fill.value : low + random() * (high - low));
-    const chunk = Buffer.alloc(Math.min(bytes, CHUNK_ELEMENTS * element.bytes));
-    for (let done = 0; done < bytes; done += chunk.length) {
-      // Repeated indices would make a gather look cached.
-      const isStale = fill.kind === 'random' ? done === 0 || !element.isFloat : done === 0 && fill.value !== 0n;
-      for (let at = 0; isStale && at < chunk.length; at += element.bytes) {
-        const value = next();
-        element.write(chunk, at, element.isFloat || typeof value === 'bigint' ? value : Math.floor(value));
-      }
-      device.write(address + BigInt(done), chunk.subarray(0, bytes - done));
-    }
-  }
-  return { name: arg.text, address, bytes, type: arg.kind === 'file' ? 'u8' : arg.type };
 }

@@ -21,6 +21,18 @@ const float = (bytes: number, write: (into: Buffer, at: number, value: number) =
   write: (into, at, value) => write(into, at, Number(value)),
 });
 
+const [HALF_NAN, HALF_NEGATIVE_ZERO] = [0x7fff, 0x8000];
+
+const half = (exponentBits: number): ElementType =>
+  float(2, (into, at, value) => {
+    const bits = Number.isNaN(value)
+      ? HALF_NAN
+      : Object.is(value, -0)
+        ? HALF_NEGATIVE_ZERO
+        : halfBits(value, exponentBits);
+    into.writeUInt16LE(bits, at);
+  });
+
 export const ELEMENT_TYPES: Record<string, ElementType> = {
   i8: integer(1),
   u8: integer(1),
@@ -30,8 +42,8 @@ export const ELEMENT_TYPES: Record<string, ElementType> = {
   u32: integer(4),
   i64: integer(8),
   u64: integer(8),
-  f16: float(2, (into, at, value) => into.writeUInt16LE(halfBits(value, 5), at)),
-  bf16: float(2, (into, at, value) => into.writeUInt16LE(halfBits(value, 8), at)),
+  f16: half(5),
+  bf16: half(8),
   f32: float(4, (into, at, value) => into.writeFloatLE(value, at)),
   f64: float(8, (into, at, value) => into.writeDoubleLE(value, at)),
 };

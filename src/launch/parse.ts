@@ -54,6 +54,8 @@ export const evaluate = (condition: string): boolean => new Parser(condition, tr
 class Parser {
   private at = 0;
   private depth = 0;
+  /** Within a side of && or || that C would not evaluate. */
+  private isSkipping = false;
 
   constructor(
     private readonly text: string,
@@ -134,7 +136,11 @@ class Parser {
     if (!operators) return this.literal();
     let left = this.number(level + 1);
     for (let operator = this.accept(operators); operator; operator = this.accept(operators)) {
+      const wasSkipping = this.isSkipping;
+      this.isSkipping ||= operator === (left ? '||' : '&&');
       const right = this.number(level + 1);
+      this.isSkipping = wasSkipping;
+      if (wasSkipping) continue;
       if (typeof left !== 'bigint' || typeof right !== 'bigint') this.fail('arithmetic needs whole numbers');
       if (/[/%]/.test(operator) && right === 0n) this.fail('division by zero');
       left = OPERATORS[level]![operator]!(left, right);
