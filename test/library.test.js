@@ -38,11 +38,23 @@ onBothDevices('the library', (on) => {
     assert.throws(() => gpu.hostArray('u8', [2 ** 44]), OutOfMemoryError);
     assert.throws(() => gpu.array('f33', [1]), ElementTypeError);
     assert.throws(() => gpu.array('f32', [-1]), ShapeError);
+    assert.throws(() => gpu.array('f32', [4n, Number.NaN]), isError(ShapeError, /\[4n, NaN\] is no shape/));
     assert.throws(() => a.slice([[0, 3]]), ShapeError);
+    assert.throws(() => a.slice([[0n, 1n]]), ShapeError);
     assert.throws(() => a.permute([0, 0]), ShapeError);
     const got = new Float32Array(6);
     await gpu.copy(got, a);
     assert.deepEqual([...got], Array(6).fill(1.5));
+  });
+
+  test('half-precision fills keep NaN and the sign of zero', async () => {
+    const bitsOf = async (type, value) => {
+      const array = gpu.hostArray(type, [1]);
+      await gpu.fill(array, value);
+      return array.data[0];
+    };
+    assert.ok((await bitsOf('f16', Number.NaN)) > 0x7c00 && (await bitsOf('bf16', Number.NaN)) > 0x7f80);
+    assert.deepEqual([await bitsOf('f16', -0), await bitsOf('bf16', -2)], [0x8000, 0xc000]);
   });
 
   test('a buffer that is detached while its copy waits is refused', async () => {
@@ -107,6 +119,24 @@ onBothDevices('the library', (on) => {
     await gpu.copy(values, array);
     assert.deepEqual([...values], [3, 6]);
     await assert.rejects(gpu.compile('__global__ void k() { nope(); }'), /"nope" is undefined/);
+  });
+
+  test('an argument that would reach a kernel as something else is refused', NVCC, async () => {
+    const module = await gpu.compile('__global__ void k(float **, const long long *, int, unsigned) {}');
+    const good = [gpu.array('u64', [1]), gpu.array('i64', [1]), -(2 ** 31), 2 ** 32 - 1];
+    const launch = (args, shape = { grid: 1, block: 1 }) => gpu.launch(module.kernel('k'), shape, ...args);
+    await launch(good);
+    for (const [at, bad] of [
+      [0, new BigUint64Array(1)],
+      [1, gpu.array('i32', [2])],
+      [2, 2 ** 31],
+      [2, -(2 ** 31) - 1],
+      [3, 2 ** 32],
+      [3, true],
+    ])
+      await assert.rejects(launch(good.with(at, bad)), isError(ElementTypeError, /an array of the device/));
+    for (const shape of [null, { grid: 1n, block: 1 }, { grid: 1, block: 1, sharedBytes: 2 ** 20 }])
+      await assert.rejects(launch(good, shape), ShapeError);
   });
 
   test('close waits for the work, and then refuses more', async () => {

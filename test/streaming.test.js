@@ -5,7 +5,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { ChunkError, ElementTypeError, OutOfMemoryError, ShapeError } from 'memlane';
+import { ChunkError, DisposedError, ElementTypeError, OutOfMemoryError, openDevice, ShapeError } from 'memlane';
 import { bytesNeeded, tileOf, trafficOf } from '../dist/move/streaming/plan-product.js';
 import { once } from '../dist/system/collections.js';
 import { range, seededRandom } from '../dist/system/numbers.js';
@@ -112,6 +112,36 @@ onBothDevices('streaming', (on) => {
     if (on.emulate) assert.equal(on.gpu.freeBytes, free);
   });
 
+  test('close lets a pipe end, and takes no new one', async () => {
+    const [own, from, to] = [await openDevice({ emulate: on.emulate }), dice(1).data('u8', 100), new Uint8Array(100)];
+    const job = { from, to, chunkRows: 10, run: ({ output, input }) => own.copy(output, input) };
+    const [piping, closing] = [own.pipe(job), own.close()];
+    await assert.rejects(own.pipe(job), DisposedError);
+    await Promise.all([piping, closing]);
+    assertSame(to, from);
+    assert.throws(() => own.array('u8', [1]), DisposedError);
+  });
+
+  test('an empty pipe ends, and an abort that reaches run stays an abort', async () => {
+    const [shares, stop] = [[], new AbortController()];
+    await on.gpu.pipe({ from: new Uint8Array(0), run: assert.fail, onProgress: (share) => shares.push(share) });
+    assert.deepEqual(shares, [1]);
+    const run = () => stop.abort() ?? stop.signal.throwIfAborted();
+    await assert.rejects(on.gpu.pipe({ from: new Uint8Array(1), signal: stop.signal, run }), { name: 'AbortError' });
+  });
+
+  test('two products at once share the memory that is free', { skip: !on.emulate }, async () => {
+    const [own, stop] = [await openDevice({ emulate: true }), new AbortController()];
+    own.array('u8', [own.freeBytes - 700 * 2 ** 20]);
+    const [m, n, k] = [2 ** 13, 2 ** 14, 1];
+    const products = [own, own.stream()].map((stream) => {
+      const [a, b, c] = [m, n, m * n].map((length) => new Float32Array(length));
+      return assert.rejects(stream.matmul({ a, b, c, m, n, k, signal: stop.signal }), { name: 'AbortError' });
+    });
+    setImmediate(() => stop.abort());
+    await Promise.all(products).finally(() => own.close());
+  });
+
   test('a kernel that crashes is reported with its chunk', NVCC, () => {
     const script = `const gpu = await (await import('memlane')).openDevice({ emulate: ${on.emulate} });
       const kernel = (await gpu.compile('__global__ void poke(int *at) { *at = 1; }')).kernel('poke');
@@ -137,6 +167,10 @@ onBothDevices('streaming', (on) => {
     await assert.rejects(pipe({ from: { file, type: 'f32' } }), isError(ShapeError, /whole rows of 4 bytes/));
     await assert.rejects(pipe({ from: { file, type: 'u8' }, to: { file, type: 'u8' } }), /an input/);
     await assert.rejects(pipe({ from: { file: `${file}s`, type: 'u8' } }), /cannot read .*fives/);
+    await assert.rejects(pipe({ to: { file: '', type: 'u8' } }), /the file of the output is ''/);
+    await assert.rejects(pipe({ to: { file, type: 'u8', rowLength: 1.5 } }), /the output's rowLength is 1.5/);
+    await assert.rejects(pipe({ signal: new AbortController() }), /signal is AbortController/);
+    await assert.rejects(pipe({ onProgress: 1 }), /onProgress is 1/);
     const matmul = (options) =>
       on.gpu.matmul({ a: data, b: data, c: new Float32Array(16), m: 4, n: 4, k: 6, ...options });
     await assert.rejects(matmul({ k: 5 }), isError(ShapeError, /a has 24 elements; 4 rows of 5 are 20/));
@@ -148,6 +182,7 @@ onBothDevices('streaming', (on) => {
     await assert.rejects(matmul({ b: new Float64Array(24) }), ElementTypeError);
     await assert.rejects(matmul({ budgetBytes: 100 }), isError(OutOfMemoryError, /budgetBytes: 3072/));
     await assert.rejects(matmul({ signal: AbortSignal.abort() }), { name: 'AbortError' });
+    await assert.rejects(matmul({ budgetBytes: '1GB' }), /budgetBytes is '1GB'/);
     await matmul({ budgetBytes: 3072 });
   });
 

@@ -86,6 +86,18 @@ onBothDevices('volumes and fields', (on) => {
     assert.deepEqual([...(await fetched(volume))], [1, 1, 2, 9, 4, 5]);
   });
 
+  test('a new field is zeroed before it is written, however busy another stream is', NVCC, async () => {
+    const { gpu } = on;
+    const module = await gpu.compile(
+      '__global__ void k(float *v) { for (int i = 0; i < 20000; i++) *v = sinf(*v + i); }',
+    );
+    const busy = gpu.stream().launch(module.kernel('k'), { grid: 64, block: 32 }, gpu.array('f32', [1]));
+    await new Promise(setImmediate);
+    const field = gpu.field('u8', [1, 1, 4], 'row-major');
+    await Promise.all([gpu.copy(field.elements, Uint8Array.of(1, 2, 3, 4)), busy]);
+    assert.deepEqual([...(await fetched(field))], [1, 2, 3, 4]);
+  });
+
   test('kernels sample a volume and write it in place', NVCC, async () => {
     const { gpu } = on;
     const [volume, other] = range(2).map(() => gpu.volume('f32', [2, 1, 2], { filter: 'linear' }));

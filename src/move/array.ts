@@ -1,7 +1,7 @@
 import { memoized } from '../system/collections.js';
 import { unknownName } from '../system/errors.js';
 import { range } from '../system/numbers.js';
-import { ElementTypeError, ShapeError } from './errors.js';
+import { ElementTypeError, ShapeError, spelled } from './errors.js';
 import { Resource, type Storage } from './resource.js';
 
 /** The typed array that holds each type on the host. Half-precision values are there as their bits. */
@@ -36,7 +36,7 @@ export function cutsOf(
 ): { start: number; extent: number; step: number }[] {
   const refuse = (): never => {
     throw new ShapeError(
-      `${JSON.stringify(slices)} is no slice of ${whole}`,
+      `${spelled(slices)} is no slice of ${whole}`,
       'give [start, end] or [start, end, step] for each axis, with 0 <= start <= end <= its extent and step >= 1',
     );
   };
@@ -68,7 +68,7 @@ export function bytesOf(type: ElementName, shape: readonly number[]): number {
     : Number.NaN;
   if (!Number.isSafeInteger(bytes))
     throw new ShapeError(
-      `${JSON.stringify(shape)} is no shape`,
+      `${spelled(shape)} is no shape`,
       `give a list of at most ${MOST_AXES} whole numbers, none below 0`,
     );
   return bytes;
@@ -170,8 +170,11 @@ export class GpuArray<T extends ElementName = ElementName> extends Resource<T> {
   /** A view whose axis `k` is this one's axis `order[k]`. */
   permute(order: readonly number[]): GpuArray<T> {
     const axes = range(this.shape.length);
-    if (order?.length !== axes.length || !axes.every((axis) => order.includes(axis)))
-      throw new ShapeError(`[${order}] is no order of the axes of ${this}`, `name each of ${axes.join(', ')} once`);
+    if (!Array.isArray(order) || order.length !== axes.length || !axes.every((axis) => order.includes(axis)))
+      throw new ShapeError(
+        `${spelled(order)} is no order of the axes of ${this}`,
+        `name each of ${axes.join(', ')} once`,
+      );
     const reordered = (figures: readonly number[]): number[] => order.map((axis) => figures[axis]!);
     return new GpuArray(this.storage, this.address, this.type, reordered(this.shape), reordered(this.strides));
   }

@@ -1,5 +1,5 @@
 import { bytesOf, GpuArray, type HostData } from './array.js';
-import { DisposedError } from './errors.js';
+import { DisposedError, requireSignal } from './errors.js';
 import { GpuField } from './field.js';
 import { isOnDevice, type OnDevice, type Operand, transferOf } from './operands.js';
 import { planFill, reasonFor } from './plan.js';
@@ -60,6 +60,7 @@ export class Copier {
   }
 
   copy(to: Operand, from: Operand, signal?: AbortSignal): Operation {
+    requireSignal(signal);
     if (!isOnDevice(to)) return this.withHost(from as OnDevice, to, false, signal);
     if (!isOnDevice(from)) return this.withHost(to, from, true, signal);
     const throughTemporary = (address: number): void => {

@@ -45,7 +45,8 @@ export class Queue {
       this.last = undefined;
       for (const entry of this.waiting.splice(0)) {
         const { operation } = entry;
-        if (operation.isOnHost && this.given.length > 0) await this.awaitDevice();
+        // The driver orders the host's copies after other streams' work, such as zeroing a field. The emulator does not.
+        if (operation.isOnHost && (this.given.length > 0 || this.device.isEmulated)) await this.awaitDevice();
         try {
           const running = operation.run();
           if (running) await running;

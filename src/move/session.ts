@@ -14,6 +14,9 @@ const OUT_OF_MEMORY = 2;
 /** Kernels read the whole aligned word that holds an array's last byte. */
 const WORD_BYTES = 4;
 
+const closedError = (): DisposedError =>
+  new DisposedError('the device has been closed', 'open it again with openDevice');
+
 /** Freeing fails only after a crash, which the work before it has reported. */
 function quietly(free: () => void): void {
   try {
@@ -31,6 +34,7 @@ export class Session {
   private readonly others = new Set<Promise<void>>();
   private opened?: Promise<Cublas | undefined>;
   private closing?: Promise<void>;
+  private isClosed = false;
 
   constructor(readonly device: Device) {
     this.kernels = new CopyKernels(device);
@@ -38,7 +42,12 @@ export class Session {
   }
 
   requireOpen(): void {
-    if (this.closing) throw new DisposedError('the device has been closed', 'open it again with openDevice');
+    if (this.isClosed) throw closedError();
+  }
+
+  /** For work that would hold up a close that has begun. */
+  requireNotClosing(): void {
+    if (this.closing) throw closedError();
   }
 
   newQueue(): Queue {
@@ -117,7 +126,7 @@ export class Session {
 
   /** Frees something once no stream can still be using it. What is left at the close goes with the device. */
   release(free: () => void): void {
-    if (this.closing) return;
+    if (this.isClosed) return;
     if (this.queues.every(({ isIdle }) => isIdle)) quietly(free);
     else void this.settled().then(() => quietly(free));
   }
@@ -133,10 +142,17 @@ export class Session {
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.allSettled([this.settled(), ...this.others])
-      .then(async () => (await this.opened)?.close())
-      .then(() => this.host.close())
-      .then(() => this.device.close());
+    this.closing ??= this.shutDown();
     return this.closing;
+  }
+
+  private async shutDown(): Promise<void> {
+    // A pipe issues work for each of its chunks, so the device stays open until it has ended.
+    if (this.others.size > 0) await Promise.allSettled(this.others);
+    this.isClosed = true;
+    await this.settled();
+    (await this.opened)?.close();
+    await this.host.close();
+    await this.device.close();
   }
 }

@@ -1,12 +1,12 @@
 import type { DeviceModule, Stream } from '../device/device.js';
-import { refusalOf } from '../gpus/launch-limits.js';
+import { mostSharedBytesPerBlock, refusalOf } from '../gpus/launch-limits.js';
 import type { Shape, Triple } from '../gpus/shape.js';
-import { bindArguments, findKernel } from '../launch/bind.js';
+import { bindArguments, findKernel, MisfitError } from '../launch/bind.js';
 import type { LaunchArgument } from '../launch/parse.js';
 import type { PtxFunction, PtxModule } from '../ptx/syntax.js';
 import { once } from '../system/collections.js';
 import { GpuArray } from './array.js';
-import { DisposedError, ElementTypeError, ShapeError } from './errors.js';
+import { DisposedError, ElementTypeError, requireWhole, ShapeError, spelled } from './errors.js';
 import { GpuField } from './field.js';
 import { lossOf, type OnDevice } from './operands.js';
 import { Handle } from './resource.js';
@@ -22,11 +22,20 @@ export interface LaunchShape {
   sharedBytes?: number;
 }
 
+const ARGUMENTS_FIX =
+  'give an array of the device for each pointer, a number or a bigint for each scalar, and a typed array for each struct';
+
 function tripleOf(what: string, given: LaunchShape['grid']): Triple {
   const sizes = [given].flat();
   if (sizes.length < 1 || sizes.length > 3 || !sizes.every((size) => Number.isInteger(size) && size > 0))
-    throw new ShapeError(`the ${what} is ${JSON.stringify(given)}`, 'give one to three whole numbers above 0');
+    throw new ShapeError(`the ${what} is ${spelled(given)}`, 'give one to three whole numbers above 0');
   return [sizes[0]!, sizes[1] ?? 1, sizes[2] ?? 1];
+}
+
+function shapeOf(given: LaunchShape): Shape {
+  const { grid, block, sharedBytes = 0 } = { ...given };
+  requireWhole('sharedBytes', sharedBytes, 0);
+  return { grid: tripleOf('grid', grid), block: tripleOf('block', block), dynamicSharedBytes: sharedBytes };
 }
 
 /** The two kinds of object have one type in C++, so a volume stands for the kind that the kernel's instructions use. */
@@ -56,7 +65,7 @@ function argumentOf(given: KernelArgument, session: Session, opcodes: () => Set<
       text: `a struct of ${value.byteLength} bytes`,
     };
   if (!(value instanceof GpuArray || value instanceof Handle))
-    throw new ElementTypeError(`a value of type ${typeof value} cannot be passed to a kernel`);
+    throw new ElementTypeError(`a value of type ${typeof value} cannot be passed to a kernel`, ARGUMENTS_FIX);
   const loss = lossOf(value instanceof Handle ? value.of : value, session);
   if (loss) throw new DisposedError(`cannot pass ${value} to a kernel: it ${loss}`);
   if (value instanceof Handle) return { kind: 'scalar', type: 'u64', value: value.value, text: `${value}` };
@@ -80,30 +89,26 @@ export class GpuKernel {
   ) {}
 
   /** @internal Checks a launch, and gives the function that starts it. */
-  bind(
-    session: Session,
-    { grid, block, sharedBytes = 0 }: LaunchShape,
-    args: KernelArgument[],
-  ): (stream: Stream) => void {
+  bind(session: Session, given: LaunchShape, args: KernelArgument[]): (stream: Stream) => void {
     if (session !== this.session) throw new DisposedError(`${this.entry.name} was loaded on another device`);
-    if (!Number.isInteger(sharedBytes) || sharedBytes < 0) throw new ShapeError(`sharedBytes is ${sharedBytes}`);
     const { device } = session;
-    const shape: Shape = {
-      grid: tripleOf('grid', grid),
-      block: tripleOf('block', block),
-      dynamicSharedBytes: sharedBytes,
-    };
-    const kernel = this.loaded();
-    // Shared memory is the device's to judge, since it raises the kernel's limit as needed.
-    const refusal = refusalOf(device.gpu, kernel.resources ?? { staticSharedBytes: 0 }, {
-      ...shape,
-      dynamicSharedBytes: 0,
-    });
+    const [shape, kernel] = [shapeOf(given), this.loaded()];
+    const resources = kernel.resources ?? { staticSharedBytes: 0 };
+    // The device raises the kernel's limit on shared memory as needed.
+    const mostDynamicSharedBytes = mostSharedBytesPerBlock(device.gpu) - resources.staticSharedBytes;
+    const refusal = refusalOf(device.gpu, { ...resources, mostDynamicSharedBytes }, shape);
     if (refusal) throw new ShapeError(`cannot launch ${this.entry.name}: ${refusal.reason}`, refusal.fix);
-    const { packed } = bindArguments(device, this.entry, {
-      args: args.map((value) => argumentOf(value, session, this.opcodes)),
-    });
+    const packed = this.pack(args);
     return (stream) => device.launch(kernel, shape, packed, stream);
+  }
+
+  private pack(given: KernelArgument[]): Buffer {
+    const args = given.map((value) => argumentOf(value, this.session, this.opcodes));
+    try {
+      return bindArguments(this.session.device, this.entry, { args }).packed;
+    } catch (error) {
+      throw error instanceof MisfitError ? new ElementTypeError(error.message, ARGUMENTS_FIX) : error;
+    }
   }
 }
 
@@ -121,6 +126,6 @@ export class GpuModule {
 
   /** By its name in C++, such as `scale<float>`, or by its symbol. */
   kernel(name: string): GpuKernel {
-    return new GpuKernel(this.session, this.loaded, findKernel(this.ptx, name));
+    return new GpuKernel(this.session, this.loaded, findKernel(this.ptx, `${name}`));
   }
 }

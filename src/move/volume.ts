@@ -3,7 +3,7 @@ import type { Triple } from '../gpus/shape.js';
 import { ADDRESS_MODES, type Format, MOST_EXTENTS, type Sampling } from '../gpus/texture.js';
 import { unknownName } from '../system/errors.js';
 import { bytesOf, cutsOf, type ElementName, HOST_TYPES, type Slice } from './array.js';
-import { ElementTypeError, ShapeError } from './errors.js';
+import { ElementTypeError, ShapeError, spelled } from './errors.js';
 import { Handle, Resource, type Storage } from './resource.js';
 import type { Session } from './session.js';
 
@@ -55,10 +55,7 @@ export class GpuVolume<T extends ElementName = ElementName> extends Resource<T> 
   slice(slices: readonly Slice[]): GpuVolume<T> {
     const cuts = cutsOf(slices, this.shape, this);
     if (cuts.some(({ step, extent }, axis) => step > 1 || (axis === this.corner.length && extent < this.shape[axis]!)))
-      throw new ShapeError(
-        `${JSON.stringify(slices)} is no box of ${this}`,
-        'give no steps, and keep all the channels',
-      );
+      throw new ShapeError(`${spelled(slices)} is no box of ${this}`, 'give no steps, and keep all the channels');
     const corner = this.corner.map((start, axis) => start + cuts[axis]!.start);
     const shape = cuts.map(({ extent }) => extent);
     return new GpuVolume(this.storage, this.type, shape, this.array, this.sampler, corner);

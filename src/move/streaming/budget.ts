@@ -1,6 +1,7 @@
+import { MemlaneError } from '../../system/errors.js';
 import { formatBytes, formatCount } from '../../system/format.js';
 import { alignUp } from '../../system/numbers.js';
-import { OutOfMemoryError, ShapeError } from '../errors.js';
+import { OutOfMemoryError, requireSignal, spelled } from '../errors.js';
 import type { Session } from '../session.js';
 
 export interface StreamingOptions {
@@ -17,9 +18,12 @@ const [SMALL_UNIT, LARGE_UNIT] = [512, 2 ** 21];
 /** What an allocation takes of the device. The driver gives out whole units, large ones from half a unit on. */
 export const footprintOf = (bytes: number): number => alignUp(bytes, bytes > LARGE_UNIT / 2 ? LARGE_UNIT : SMALL_UNIT);
 
-export function requireWhole(name: string, value: unknown, least: number): void {
-  if (!Number.isSafeInteger(value) || (value as number) < least)
-    throw new ShapeError(`${name} is ${value}`, `give a whole number from ${least} up`);
+export function checkStreamingOptions({ budgetBytes, onProgress, signal }: StreamingOptions): void {
+  if (budgetBytes !== undefined && typeof budgetBytes !== 'number')
+    throw new MemlaneError(`budgetBytes is ${spelled(budgetBytes)}`, 'give a number');
+  if (onProgress !== undefined && typeof onProgress !== 'function')
+    throw new MemlaneError(`onProgress is ${spelled(onProgress)}`, 'give a function');
+  requireSignal(signal);
 }
 
 /** `least` is what the smallest piece of the work takes. */

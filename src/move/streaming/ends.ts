@@ -5,7 +5,7 @@ import { formatCount } from '../../system/format.js';
 import { range } from '../../system/numbers.js';
 import { draftOf } from '../../system/output-file.js';
 import { bytesOf, type ElementName } from '../array.js';
-import { ShapeError } from '../errors.js';
+import { requireWhole, ShapeError, spelled } from '../errors.js';
 import type { HostCopies, HostCopy } from '../host-copies.js';
 import { rowsOf } from '../host-rows.js';
 import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
@@ -40,6 +40,11 @@ const READ_BYTES = 2 ** 24;
 const WRITE_BYTES = 2 ** 30;
 
 const isFile = (end: PipeEnd): end is FileEnd => typeof end === 'object' && end !== null && 'file' in end;
+
+function pathOf({ file }: FileEnd, name: string): string {
+  if (typeof file === 'string' && file !== '') return file;
+  throw new MemlaneError(`the file of ${name} is ${spelled(file)}`, 'give its path as a string');
+}
 
 const matrixOf = (name: string, end: Exclude<PipeEnd, FileEnd>): HostMatrix =>
   typeof end === 'object' && end !== null && 'data' in end
@@ -78,7 +83,7 @@ export function openInput(from: PipeEnd, rowLength: number): End {
     const matrix = matrixOf('the input', from);
     return inMemory(matrix, Math.ceil(matrix.length / rowLength), rowLength);
   }
-  const { file, type } = from;
+  const [file, { type }] = [pathOf(from, 'the input'), from];
   const [rowBytes, bufferOf, reading] = [bytesOf(type, [rowLength]), reusedBuffer(), `read ${file}`];
   const status = explaining(reading, () => statSync(file));
   if (!status.isFile()) throw new MemlaneError(`cannot ${reading}: it is no ordinary file`);
@@ -114,8 +119,8 @@ export function openOutput(to: PipeEnd, input: End): End {
     const isEven = matrix.length > 0 && matrix.length % rows === 0;
     return inMemory(matrix, rows, isEven ? matrix.length / rows : input.rowLength);
   }
-  const { file, type, rowLength = input.rowLength } = to;
-  if (!(rowLength > 0)) throw new ShapeError(`the output's rowLength is ${rowLength}`, 'give a whole number from 1 up');
+  const [file, { type, rowLength = input.rowLength }] = [pathOf(to, 'the output'), to];
+  requireWhole("the output's rowLength", rowLength, 1);
   const [rowBytes, bufferOf, writing] = [bytesOf(type, [rowLength]), reusedBuffer(), `write ${file}`];
   const draft = draftOf(file, input.file ? [input.file] : []);
   const descriptor = explaining(writing, () => openSync(draft.path, 'w', draft.mode));
@@ -134,7 +139,7 @@ export function openOutput(to: PipeEnd, input: End): End {
     },
     async complete() {
       if (!draft.isStream) await promisify(fdatasync)(descriptor).catch(refuse);
-      draft.finish();
+      explaining(writing, draft.finish);
     },
     close() {
       closeSync(descriptor);

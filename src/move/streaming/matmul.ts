@@ -3,10 +3,10 @@ import type { Stream } from '../../device/device.js';
 import { unknownName } from '../../system/errors.js';
 import { range } from '../../system/numbers.js';
 import { HOST_TYPES } from '../array.js';
-import { ElementTypeError } from '../errors.js';
+import { ElementTypeError, requireWhole } from '../errors.js';
 import type { Operation } from '../queue.js';
 import type { Session } from '../session.js';
-import { budgetOf, requireWhole, type StreamingOptions } from './budget.js';
+import { budgetOf, checkStreamingOptions, type StreamingOptions } from './budget.js';
 import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
 import { overlap } from './overlap.js';
 import { bytesNeeded, countsOf, type Sizes, slotCountOf, tileOf } from './plan-product.js';
@@ -44,18 +44,18 @@ function matricesOf(options: MatmulOptions): Matrices {
 /** Checks the options at once. */
 export function matmul(session: Session, stream: Stream, given: MatmulOptions): Operation {
   const options = { ...given };
+  checkStreamingOptions(options);
   const matrices = matricesOf(options);
   for (const matrix of Object.values(matrices)) matrix.hold();
   const elementBytes = HOST_TYPES[matrices.a.type].BYTES_PER_ELEMENT;
+  const budgetNow = (): number =>
+    budgetOf(session, options, bytesNeeded(options, ONE_ELEMENT, elementBytes), 'one tile of the product');
   const run = async (): Promise<void> => {
     options.signal?.throwIfAborted();
-    const budget = budgetOf(
-      session,
-      options,
-      bytesNeeded(options, ONE_ELEMENT, elementBytes),
-      'one tile of the product',
-    );
-    const cublas = budget >= 4 * CUBLAS_BYTES ? await session.cublas() : undefined;
+    const opened = budgetNow() >= 4 * CUBLAS_BYTES ? await session.cublas() : undefined;
+    // Another stream's product may have taken memory meanwhile, so nothing is awaited from here to the allocations.
+    const budget = budgetNow();
+    const cublas = budget >= 2 * CUBLAS_BYTES ? opened : undefined;
     const tile = tileOf(options, elementBytes, cublas ? budget - CUBLAS_BYTES : budget);
     const multiply = (product: Product): void =>
       cublas
@@ -123,11 +123,7 @@ async function streamTiles({ session, stream, options, matrices, tile, slots, mu
         },
         compute(step) {
           const { spans, turns } = stepAt(step);
-          const [a, b, c] = (['a', 'b', 'c'] as const).map((name) => slots[name][turns[name] % 2]) as [
-            number,
-            number,
-            number,
-          ];
+          const [a, b, c] = [slots.a[turns.a % 2]!, slots.b[turns.b % 2]!, slots.c[turns.c % 2]!];
           const type = matrices.a.type as Product['type'];
           multiply({ type, a, b, c, m: spans.m[1], n: spans.n[1], k: spans.k[1], isAdded: spans.k[0] > 0 });
           device.record(events[step % 2]!, stream);

@@ -2,9 +2,9 @@ import { countUpTo } from '../../system/collections.js';
 import { MemlaneError } from '../../system/errors.js';
 import { clamp, sum } from '../../system/numbers.js';
 import { bytesOf, GpuArray } from '../array.js';
-import { ChunkError } from '../errors.js';
+import { ChunkError, requireWhole } from '../errors.js';
 import type { Session } from '../session.js';
-import { budgetOf, footprintOf, requireWhole, type StreamingOptions } from './budget.js';
+import { budgetOf, checkStreamingOptions, footprintOf, type StreamingOptions } from './budget.js';
 import { type End, openInput, openOutput, type PipeEnd } from './ends.js';
 import { overlap } from './overlap.js';
 
@@ -40,7 +40,9 @@ export interface PipeOptions extends StreamingOptions {
 const [LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES, WANTED_CHUNKS] = [2 ** 25, 2 ** 28, 8];
 
 export async function pipe(session: Session, given: PipeOptions): Promise<void> {
+  session.requireNotClosing();
   const options = { ...given };
+  checkStreamingOptions(options);
   const { rowLength = 1, halo = 0, chunkRows = 1 } = options;
   requireWhole('rowLength', rowLength, 1);
   requireWhole('halo', halo, 0);
@@ -54,6 +56,7 @@ export async function pipe(session: Session, given: PipeOptions): Promise<void> 
     await session.idle();
     options.signal?.throwIfAborted();
     if (input.rows > 0) await streamChunks(session, options, input, output);
+    else options.onProgress?.(1);
     await output?.complete?.();
   } finally {
     for (const end of [input, output]) end?.close?.();
@@ -113,7 +116,7 @@ async function streamChunks(session: Session, options: PipeOptions, input: End, 
             await session.idle();
           } catch (error) {
             await session.idle().catch(() => {});
-            throw new ChunkError(place, error);
+            throw signal?.aborted && error === signal.reason ? error : new ChunkError(place, error);
           } finally {
             for (const storage of storages) storage.isDisposed = true;
           }
