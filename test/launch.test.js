@@ -5,6 +5,7 @@ import { parseLaunch } from '../dist/launch/parse.js';
 import { check, file } from './support/cli.js';
 import { assertResultOrMessage, mutationsOf, SEEDED } from './support/fuzz.js';
 import { NVCC } from './support/needs.js';
+import { npy } from './support/npy.js';
 
 test('shapes may be spelled as in C++, with arithmetic', () => {
   const { kernel, grid, block, dynamicSharedBytes } = parseLaunch(
@@ -23,14 +24,6 @@ test('any text gives a launch, or a message with its column', () => {
   assert.throws(() => parseLaunch(`k<<<1, 1>>>(${'{'.repeat(1000)})`), /nested more than/);
 });
 
-function npy(values) {
-  const header = `{'descr': '<i4', 'fortran_order': False, 'shape': (${values.length},), }`.padEnd(117);
-  return Buffer.concat([
-    Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}\n`, 'latin1'),
-    Buffer.from(Int32Array.from(values).buffer),
-  ]);
-}
-
 test('a template gets its buffers, scalars, struct and dynamic shared memory', NVCC, async () => {
   const source = file(
     'show.cu',
@@ -43,7 +36,7 @@ template <class T, int N> __global__ void show(const T *zeros, const int *loaded
   printf("%d %g %d %d %d %g %g %d %g %g %ld", N, zeros[3], staged[9], random[0] >= 5 && random[0] < 9, o.tag, o.scale, o.table[1], o.count, x, float(h), big);
 }\n`,
   );
-  file('some values.npy', npy([4, 5, 6]));
+  file('some values.npy', npy('<i4', Int32Array.of(4, 5, 6)));
   const launch =
     'show<double, 3><<<1, 1, 40>>>(f64[4], "some values.npy", i32[2]=random(5, 9), {i8(-2), f64(0.5), f32[2]=1.5, 7}, 2, 0.25, 1 << 40)';
   const { stdout, stderr, status } = await check([source, '--launch', launch]);

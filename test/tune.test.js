@@ -6,10 +6,13 @@ import { describe, test } from 'node:test';
 import { runInNewContext } from 'node:vm';
 import { evaluate } from '../dist/launch/parse.js';
 import { range, seededRandom, sum } from '../dist/system/numbers.js';
+import { resultsIn } from '../dist/tune/printed.js';
 import { search } from '../dist/tune/search.js';
 import { keyOf, originalOf, parseParameters, substitute, variantsOf } from '../dist/tune/space.js';
+import { tune as tuneInProcess } from '../dist/tune/tune.js';
 import { file, memlane, scratch } from './support/cli.js';
 import { GPU, NVCC } from './support/needs.js';
+import { npy } from './support/npy.js';
 import { testFile } from './support/recorded.js';
 
 test('parameters take lists and ranges, and the first value is the original', () => {
@@ -35,6 +38,22 @@ test("conditions follow C's precedence", () => {
     const text = chain('&& ||', () => chain('< <= > >= == != + - *', () => `${number()} ${pick(['* 1', '% 5'])}`));
     assert.equal(evaluate(text), Boolean(runInNewContext(text)), text);
   }
+});
+
+test('a side of && or || that C would skip may divide by zero', () => {
+  assert.deepEqual(['0 == 0 || 8 % 0 == 0', '0 && (1 || 1 / 0) && 1 / 0', '0 && 1 / 0 || 1'].map(evaluate), [
+    true,
+    false,
+    true,
+  ]);
+  assert.throws(() => evaluate('1 && 1 / 0'), /division by zero/);
+});
+
+test("a program's times are not compared, and a result beside one is", () => {
+  const printed = (sum, time) =>
+    resultsIn(`start\n\nTILE=${time}: ${time} ms\nchecksum ${sum} in ${time} ms\ntime = ${time}, sum ${sum}`);
+  assert.deepEqual(printed(7, 0.5), printed(7, ' 1.25e+1'));
+  assert.deepEqual(printed(8, 0.5), ['start', 'checksum 8 in …', ' …, sum 8']);
 });
 
 test('the search finds the best of a smooth landscape with holes, from an eighth of it', () => {
@@ -176,6 +195,67 @@ test('launch shapes are tuned with no compiler, within a budget, and the next ru
   assert.match(result.trials.find(({ outcome }) => outcome === 'fails').why, /2,?048/);
 });
 
+test("a name in the launch may be a template's parameter, beside macros", NVCC, async () => {
+  const source = `#ifndef THREADS
+  #define THREADS 64
+  #endif
+  template <class T, int EACH> __global__ void scale(T *values, int SPARE) {
+    for (int k = 0; k < EACH; k++) values[(blockIdx.x * EACH + k) * THREADS + threadIdx.x] *= 2;
+  }`;
+  const launch = 'scale<float, EACH><<<1024/EACH/THREADS, THREADS>>>(f32[1024], SPARE)';
+  const parameters = ['EACH=1,2', 'THREADS=64,32', 'SPARE=0'].flatMap((text) => ['--param', text]);
+  const { result, stderr } = await tune([file('scale.cu', source), '--launch', launch, ...parameters, '--emulate']);
+  assert.deepEqual(
+    result?.trials.map(({ outcome }) => outcome),
+    Array(4).fill('ok'),
+    stderr,
+  );
+});
+
+test('floats from a .npy file have a tolerance, and an edit to any input starts afresh', NVCC, async () => {
+  const source = `#if WAY
+  #include "only é.h"
+  #else
+  #define OFF 0
+  #endif
+  __global__ void triple(float *values) { values[threadIdx.x] = 3 * values[threadIdx.x] + OFF; }`;
+  const args = [file('triple.cu', source), '--launch', 'triple<<<1, 2>>>("my values.npy")', '--param', 'WAY=0,1'];
+  const runWith = async (off, value) => {
+    file('only é.h', `#define OFF ${off}`);
+    file('my values.npy', npy('<f4', Float32Array.of(value, 2)));
+    const { result, outcomes } = await tune([...args, '--emulate']);
+    return [outcomes[1], result.resumed];
+  };
+  assert.deepEqual(await runWith('1e-6f', 1), ['ok', 0]);
+  assert.deepEqual(await runWith('1e-6f', 1), ['ok', 2]);
+  assert.deepEqual(await runWith('1e-6f', 3), ['ok', 0]);
+  assert.deepEqual(await runWith('1', 3), ['wrong', 0]);
+});
+
+test('an interruption keeps the trials so far, and an edit in mid-search is refused', async () => {
+  const ptx = readFileSync(testFile('../examples/transpose.ptx'), 'utf8');
+  const request = {
+    targets: [file('edited.ptx', ptx)],
+    launch: 'transpose<<<(32/X, 4), (X, 8)>>>(f32[32,32], f32[32,32], 32)',
+    parameters: ['X=32,16,8,4'],
+    ...{ constraints: [], includeFolders: [], nvccFlags: [], programArguments: [], budgetSeconds: 300, emulate: true },
+  };
+  const tuneUntil = (tried, act, stop = new AbortController()) =>
+    tuneInProcess({
+      ...request,
+      interruption: stop.signal,
+      onProgress: (text) => text.startsWith(`${tried} of`) && act(stop),
+    });
+  const { ended, trials } = await tuneUntil(1, (stop) => stop.abort('SIGINT'));
+  assert.deepEqual([ended, trials.length], ['interrupted', 1]);
+  await assert.rejects(
+    tuneUntil(2, () => file('edited.ptx', `${ptx}\n`)),
+    /edited.ptx changed while/,
+  );
+  file('edited.ptx', ptx);
+  assert.equal((await tuneUntil(0)).resumed, 2);
+});
+
 test('a job that could not tell variants apart is refused, with the fix', NVCC, async () => {
   const refusal = async (source, ...args) => {
     const { status, stderr } = await tune([file(`refused${results}.cu`, source), '--emulate', ...args]);
@@ -186,6 +266,7 @@ test('a job that could not tell variants apart is refused, with the fix', NVCC, 
   assert.match(await refusal(KERNEL, '--param', 'WAY=1,0'), /which kernel/);
   assert.match(await refusal(KERNEL, ...launch, '--param', 'WYA=1,2'), /nothing uses the parameter WYA/);
   assert.match(await refusal(`#define WAY 1\n${KERNEL}`, ...launch), /#ifndef WAY/);
+  assert.match(await refusal(`const int WAY = 1;${KERNEL}`, ...launch), /must not declare anything else by its name/);
   assert.match(await refusal(KERNEL, ...launch, '--where', 'WAY <'), /--where, column 4/);
   assert.match(
     await refusal(KERNEL.replace('to[at] = ', 'if (count < 0) to[at] = '), ...launch),

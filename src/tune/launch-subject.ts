@@ -6,10 +6,9 @@ import { parseLaunch } from '../launch/parse.js';
 import type { CheckResult } from '../results/result.js';
 import type { Outcome } from '../results/tuning.js';
 import { MemlaneError } from '../system/errors.js';
-import { formatSeconds } from '../system/format.js';
 import type { Estimate } from '../timing/statistics.js';
 import type { Answers } from './launch-worker.js';
-import { type Candidate, patienceMs, type Subject } from './subject.js';
+import { type Candidate, hangText, patienceMs, type Subject } from './subject.js';
 
 class HangError extends MemlaneError {}
 
@@ -60,10 +59,7 @@ export class LaunchSubject implements Subject {
         this.close();
         reject(error);
       };
-      const timer = setTimeout(
-        () => giveUp(new HangError(`it had not ended after ${formatSeconds(mostMs / 1e3)}`)),
-        mostMs,
-      );
+      const timer = setTimeout(() => giveUp(new HangError(hangText(mostMs))), mostMs);
       this.interruption.addEventListener('abort', () => giveUp(this.interruption.reason), { signal: ended.signal });
       ended.signal.addEventListener('abort', () => clearTimeout(timer));
       worker

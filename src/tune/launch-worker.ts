@@ -4,7 +4,8 @@ import type { Place } from '../check/target.js';
 import type { Device } from '../device/device.js';
 import { DriverDevice } from '../device/driver-device.js';
 import { EmulatedDevice } from '../device/emulated-device.js';
-import { type Bound, bindArguments, findKernel } from '../launch/bind.js';
+import { bindArguments, findKernel } from '../launch/bind.js';
+import type { LaunchBuffer } from '../launch/buffers.js';
 import { parseLaunch } from '../launch/parse.js';
 import { parsePtx } from '../ptx/parse.js';
 import type { Outcome } from '../results/tuning.js';
@@ -22,7 +23,7 @@ const QUICK_LOOK = { wantedError: 0.005, mostSeconds: 0.02 };
 const CLOSE_LOOK = { wantedError: 0.001, mostSeconds: 0.2, fewest: 7 };
 
 let device: Device;
-let buffers: Bound['buffers'] | undefined;
+let buffers: LaunchBuffer[] | undefined;
 let outputs: Outputs;
 let original: Candidate;
 let cache: { address: bigint; bytes: number };

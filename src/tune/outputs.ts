@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
-import type { Bound } from '../launch/bind.js';
+import type { LaunchBuffer } from '../launch/buffers.js';
 import { ELEMENT_TYPES } from '../launch/elements.js';
 import { Arguments } from '../move/arguments.js';
 import { parsePtx } from '../ptx/parse.js';
@@ -21,7 +21,7 @@ const FLOATS: Record<string, { tolerance: number; read(bytes: Buffer, at: number
 const SAMPLED_ELEMENTS = 4096;
 const NONE = 2n ** 64n - 1n;
 
-type Kept = Bound['buffers'][number] & { before: bigint; after?: bigint; typical: number };
+type Kept = LaunchBuffer & { before: bigint; after?: bigint; typical: number };
 
 /** A launch's buffers, with copies of what they held before the original ran, and after. */
 export class Outputs {
@@ -32,7 +32,7 @@ export class Outputs {
 
   constructor(
     private readonly device: Device,
-    buffers: Bound['buffers'],
+    buffers: LaunchBuffer[],
     private readonly tolerance?: number,
   ) {
     this.kept = buffers.map((buffer) => ({ ...buffer, before: this.copyOf(buffer), typical: 0 }));
@@ -40,7 +40,7 @@ export class Outputs {
     this.first = device.allocate(8);
   }
 
-  private copyOf({ address, bytes }: Bound['buffers'][number]): bigint {
+  private copyOf({ address, bytes }: LaunchBuffer): bigint {
     const copy = this.device.allocate(bytes);
     this.device.copy(copy, address, bytes);
     return copy;

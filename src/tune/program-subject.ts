@@ -11,14 +11,12 @@ import { isOnHost } from '../results/timeline.js';
 import type { Outcome } from '../results/tuning.js';
 import { timesOf } from '../rules/cost/launch-times.js';
 import { MemlaneError } from '../system/errors.js';
-import { formatSeconds, plural } from '../system/format.js';
+import { plural } from '../system/format.js';
 import { sum } from '../system/numbers.js';
 import { sampleInTurn } from '../timing/sampling.js';
 import type { Estimate } from '../timing/statistics.js';
-import { type Candidate, patienceMs, type Subject } from './subject.js';
-
-/** A line with a time or a rate in it differs from run to run. */
-const TIMING = /\d\s*([mµun]?s(ec(ond)?s?)?|[KMGT]i?B\/s|[KMGT]FLOP\S*)\b|\b(time|elapsed|bandwidth|throughput)\b/i;
+import { resultsIn } from './printed.js';
+import { type Candidate, hangText, patienceMs, type Subject } from './subject.js';
 
 interface Results {
   run: Run;
@@ -66,9 +64,7 @@ export class ProgramSubject implements Subject {
           downloads.some(({ digest }) => digest === undefined) ||
           moves.some(({ to }) => to === 'managed') ||
           reached.some(({ kind, target }) => kind !== 'load' && target.memory === 'pinned'),
-        printed: readFileSync(join(folder, 'out'), 'utf8')
-          .split('\n')
-          .filter((line) => line.trim() && !TIMING.test(line)),
+        printed: resultsIn(readFileSync(join(folder, 'out'), 'utf8')),
       };
     } finally {
       for (const descriptor of captured) closeSync(descriptor);
@@ -114,8 +110,7 @@ export class ProgramSubject implements Subject {
       const why = this.differenceOf(got);
       return why ? { outcome: 'wrong', why } : { outcome: 'ok', seconds: got.seconds, noise: 0 };
     } catch (error) {
-      if (deadline.signal.aborted)
-        return { outcome: 'hangs', why: `it had not ended after ${formatSeconds(mostMs / 1e3)}` };
+      if (deadline.signal.aborted) return { outcome: 'hangs', why: hangText(mostMs) };
       if (!(error instanceof MemlaneError)) throw error;
       return { outcome: 'fails', why: error.message };
     } finally {

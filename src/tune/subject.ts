@@ -2,6 +2,7 @@ import type { CheckRequest } from '../check/check.js';
 import type { Built } from '../cuda/build.js';
 import type { CheckResult } from '../results/result.js';
 import type { Outcome } from '../results/tuning.js';
+import { formatSeconds } from '../system/format.js';
 import type { Estimate } from '../timing/statistics.js';
 
 /** A variant that has been built, with the request that would check it. */
@@ -21,6 +22,8 @@ export interface Subject {
   replay(candidate: Candidate): Promise<CheckResult>;
   close(): void;
 }
+
+export const hangText = (mostMs: number): string => `it had not ended after ${formatSeconds(mostMs / 1e3)}`;
 
 /** How long a variant may take, from the time that the original did. */
 export const patienceMs = (originalMs: number): number => 5000 + 10 * originalMs;
