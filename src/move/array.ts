@@ -74,7 +74,7 @@ export function bytesOf(type: ElementName, shape: readonly number[]): number {
   return bytes;
 }
 
-export const rowMajorStrides = (shape: readonly number[]): number[] =>
+const rowMajorStrides = (shape: readonly number[]): number[] =>
   shape.map((_, axis) => shape.slice(axis + 1).reduce((stride, extent) => stride * extent, 1));
 
 /** All of an array but its place. Views share one, so that thousands of them stay in the processor's cache. */

@@ -78,8 +78,8 @@ export class Copier {
   /** The pattern is 16 bytes long. */
   fill(side: OnDevice, pattern: Uint8Array): Operation {
     const fill = (array: GpuArray): void => this.run(planFill(transferOf(array, array)), pattern);
-    if (side instanceof GpuArray || side instanceof GpuField)
-      return { run: () => fill(side instanceof GpuField ? side.elements : side) };
+    if (side instanceof GpuArray) return { run: () => fill(side) };
+    if (side instanceof GpuField) return { run: () => fill(side.elements) };
     const throughTemporary = (address: number): void => {
       const temporary = temporaryLike(side, address);
       fill(temporary);

@@ -6,8 +6,8 @@ import { remember } from '../system/collections.js';
 import { packageFile } from '../system/package-files.js';
 import { Arguments } from './arguments.js';
 import { boxEndOf } from './plan-boxes.js';
-import { MOST_RUN_AXES } from './plan-tiles.js';
 import type { BoxStep, BricksStep, Corner, Step } from './steps.js';
+import { MOST_RUN_AXES } from './tile-layout.js';
 import { countOf, THREADS } from './transfer.js';
 
 const NO_PATTERN = new Uint8Array(16);

@@ -2,10 +2,11 @@ import type { BoxEnd } from '../cuda/textures.js';
 import type { Triple } from '../gpus/shape.js';
 import { elementBytes } from '../gpus/texture.js';
 import { GpuArray } from './array.js';
-import { type GpuField, LAYOUTS } from './field.js';
+import { type GpuField, geometryOf, LAYOUTS } from './field.js';
 import { transferOf } from './operands.js';
 import { planCopy } from './plan.js';
 import type { Corner, Rows, Step } from './steps.js';
+import { wordBytesOf } from './transfer.js';
 import { GpuVolume, xyzOf } from './volume.js';
 
 /** Plans the copies of volumes and fields. Each gives nothing where the other side must first be made contiguous. */
@@ -59,7 +60,7 @@ export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolu
   const figures = [to, from].flatMap((end) =>
     'array' in end ? end.origin[0] : [end.address, end.pitch, end.slicePitch],
   );
-  const wordBytes = [16, 8, 4, 2].find((bytes) => [size[0], ...figures].every((figure) => figure % bytes === 0)) ?? 1;
+  const wordBytes = wordBytesOf([size[0], ...figures]);
   const isUpload = !('array' in from);
   const isDriverFaster = !isUpload && (wordBytes === 1 || (!('array' in to) && size[0] < SHORTEST_READ_ROW));
   if (isDriverFaster && suitsDriver(to, size)) return [{ path: 'driver-box', to, from, size, wordBytes }];
@@ -68,13 +69,8 @@ export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolu
 
 /** The slices in whole rows of the atlas, and then the rest. Row-major order is an atlas one slice wide. */
 function stridedParts(field: GpuField, array: GpuArray): [GpuArray, GpuArray][] {
-  const [width, height, depth, bits = 0, pitch = width] = [...field.geometry] as [
-    number,
-    number,
-    number,
-    number?,
-    number?,
-  ];
+  const [depth, height, width] = field.shape as Triple;
+  const [bits = 0, pitch = width] = geometryOf(field.layout, field.shape).members;
   const [abreast, sliceStride] = [2 ** bits, array.strides[0]!];
   const whole = Math.floor(depth / abreast);
   const part = (firstRow: number, rows: number, slices: number): [GpuArray, GpuArray] => {

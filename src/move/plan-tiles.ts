@@ -1,8 +1,9 @@
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
-import { LINE_BYTES, SECTOR_BYTES, wavefrontsOf } from '../gpus/requests.js';
+import { LINE_BYTES, SECTOR_BYTES } from '../gpus/requests.js';
 import { maxBy, memoized } from '../system/collections.js';
 import { alignUp, range } from '../system/numbers.js';
-import { inOrderOf, type Stride, spanOf, type TileAxis, tileShapeOf, volumeOf } from './tile-shape.js';
+import { leastConflicting, type PlacedAxis, placeInShared, type Tile, tileOf, WORD_BYTES } from './tile-layout.js';
+import { inOrderOf, type TileAxis, tileShapeOf, volumeOf } from './tile-shape.js';
 import { type Axis, countOf, type SteppedAxis, THREADS, type Transfer } from './transfer.js';
 
 /** The arguments of kernels/transpose.cuh for one copy. The names are that header's. */
@@ -26,13 +27,8 @@ export interface Tiling {
   sharedBytes: number;
 }
 
-/** With its stride in shared memory. */
-interface PlacedAxis extends TileAxis {
-  slotStride: number;
-}
+type Cut = Pick<Side, 'length' | 'threadsPerRun'>;
 
-export const MOST_RUN_AXES = 4;
-const WORD_BYTES = 4;
 const TILE_BYTES = 16384;
 const RUN_BYTES = 16;
 /** A tile smaller than this leaves most of its block idle. */
@@ -75,94 +71,24 @@ const stepped = (axis: Axis, step: number): SteppedAxis => ({
 });
 
 function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
-  const { elementBytes } = transfer;
-  const axes: PlacedAxis[] = shape.filter(({ size }) => size > 1).map((axis) => ({ ...axis, slotStride: 0 }));
-  const readLine = readLineOf(axes, elementBytes);
-  const writeLine = spanOf(axes, 'toStride').filter(
-    (_, at) => at < MOST_RUN_AXES && volumeOf(axes.slice(0, at)) <= THREADS / 2,
+  const tile = tileOf(transfer, shape);
+  const { axes, readLine, writeLine, isPacked, perWord, isReadRagged, hasEdges } = tile;
+  const linesLike = (line: PlacedAxis[]): number => volumeOf(axes) / volumeOf(line);
+  const readCut = cutOf(volumeOf(readLine), 1, linesLike(readLine), (length) =>
+    isReadRagged ? Math.ceil((length - 1) / perWord) + 1 : length / perWord,
   );
-  const canPack = (line: PlacedAxis[], stride: Stride): boolean =>
-    line[0]![stride] === elementBytes && volumeOf(line) * elementBytes >= 2 * WORD_BYTES;
-  const isPacked = elementBytes < WORD_BYTES && canPack(readLine, 'fromStride') && canPack(writeLine, 'toStride');
-  const pack = isPacked ? WORD_BYTES / elementBytes : 1;
-  const isRagged = (start: number, stride: Stride, line: PlacedAxis[]): boolean =>
-    isPacked &&
-    [
-      start,
-      volumeOf(line) * elementBytes,
-      line.at(-1)!.extent * line.at(-1)![stride],
-      ...inOrderOf(shape, stride)
-        .slice(line.length)
-        .map((axis) => axis[stride]),
-    ].some((bytes) => bytes % WORD_BYTES !== 0);
-  const [isReadRagged, hasEdges] = [
-    isRagged(transfer.from, 'fromStride', readLine),
-    isRagged(transfer.to, 'toStride', writeLine),
-  ];
-
-  const runsAround = (line: PlacedAxis[]): number => volumeOf(axes) / volumeOf(line);
-  const readCut = cutOf(volumeOf(readLine), 1, runsAround(readLine), (length) =>
-    isReadRagged ? Math.ceil((length - 1) / pack) + 1 : length / pack,
-  );
-  const writeUnit = volumeOf(writeLine.slice(0, -1));
-  const writeCut = cutOf(writeLine.at(-1)!.size, writeUnit, runsAround(writeLine), (length) =>
-    hasEdges ? Math.floor(length / pack) : length / pack,
+  const writeCut = cutOf(writeLine.at(-1)!.size, unitOf(writeLine), linesLike(writeLine), (length) =>
+    hasEdges ? Math.floor(length / perWord) : length / perWord,
   );
   if (!readCut || !writeCut) return undefined;
 
-  const place = (padding: number): number =>
-    placeInTile(axes, readLine, elementBytes, isPacked, padding + (isReadRagged ? WORD_BYTES - 1 : 0));
-  const writeOrder = [...writeLine, ...axes.filter((axis) => !writeLine.includes(axis))];
-  const paddingUnit = Math.max(WORD_BYTES, elementBytes);
-  const choices = range(Math.min(32, 2 + Math.floor((volumeOf(readLine) * elementBytes) / paddingUnit / 5))).flatMap(
-    (words) => range(isPacked ? 2 : 1).map((spread) => ({ padding: words * paddingUnit, spread })),
-  );
-  const { padding, spread } = maxBy(choices, (choice) => {
-    place(choice.padding);
-    const slots = range(32).map((lane) => {
-      const [run, word] = [Math.floor(lane / writeCut.threadsPerRun), lane % writeCut.threadsPerRun];
-      return slotOf(
-        writeOrder,
-        run * volumeOf(writeLine) + word * pack + choice.spread * Math.floor((lane * pack) / 32),
-      );
-    });
-    return -wavefrontsOf(slots, elementBytes, true).actual;
-  })!;
-  const tileBytes = place(padding);
-
-  const reading = ({ size, slotStride, fromStride }: PlacedAxis): Axis => ({
-    extent: size,
-    toStride: slotStride,
-    fromStride,
-  });
-  const writing = ({ size, slotStride, toStride }: PlacedAxis): Axis => ({
-    extent: size,
-    toStride,
-    fromStride: slotStride,
-  });
-  const startsOf = (cut: SteppedAxis, others: Axis[]): SteppedAxis[] =>
-    [cut, ...others.map((axis) => stepped(axis, 1))].filter(({ extent }) => extent > 1);
-  const read = {
-    ...readCut,
-    step: readLine[0]!.fromStride,
-    starts: startsOf(
-      stepped({ ...reading(readLine[0]!), extent: volumeOf(readLine) }, readCut.length),
-      inOrderOf(axes, 'fromStride').slice(readLine.length).map(reading),
-    ),
-  };
-  const write = {
-    ...writeCut,
-    step: writeLine[0]!.toStride,
-    starts: startsOf(
-      stepped(writing(writeLine.at(-1)!), writeCut.length / writeUnit),
-      axes.slice(writeLine.length).map(writing),
-    ),
-  };
+  const { padding, spread } = leastConflicting(tile, writeCut.threadsPerRun);
+  const tileBytes = placeInShared(tile, padding);
+  const [read, write] = [readSideOf(tile, readCut), writeSideOf(tile, writeCut)];
   const sharedBytes = RUN_BYTES * (countOf(read.starts) + countOf(write.starts)) + tileBytes + 2 * WORD_BYTES;
   if (sharedBytes > DEFAULT_SHARED_BYTES_PER_BLOCK) return undefined;
-  const sizes = axes.map(({ size }) => size).reverse();
   return {
-    sizes,
+    sizes: axes.map(({ size }) => size).reverse(),
     read,
     write,
     along: writeLine.map(writing),
@@ -174,21 +100,37 @@ function tilingFor(transfer: Transfer, shape: TileAxis[]): Tiling | undefined {
   };
 }
 
-/** A line has no padding, so it stops where the destination's fastest axis would keep to a few banks. */
-function readLineOf(axes: PlacedAxis[], elementBytes: number): PlacedAxis[] {
-  const span = spanOf(inOrderOf(axes, 'fromStride'), 'fromStride');
-  const before = span.slice(0, Math.max(0, span.indexOf(axes[0]!)));
-  const isClustered = (volumeOf(before) * elementBytes) % (elementBytes < WORD_BYTES ? 16 : 32) === 0;
-  return isClustered ? before : span;
+/** A written line is cut only along its last axis, so a run holds a whole number of these. */
+const unitOf = (writeLine: PlacedAxis[]): number => volumeOf(writeLine.slice(0, -1));
+
+const reading = ({ size, slotStride, fromStride }: PlacedAxis): Axis => ({
+  extent: size,
+  toStride: slotStride,
+  fromStride,
+});
+
+const writing = ({ size, slotStride, toStride }: PlacedAxis): Axis => ({
+  extent: size,
+  toStride,
+  fromStride: slotStride,
+});
+
+const startsOf = (cut: SteppedAxis, others: Axis[]): SteppedAxis[] =>
+  [cut, ...others.map((axis) => stepped(axis, 1))].filter(({ extent }) => extent > 1);
+
+function readSideOf({ axes, readLine }: Tile, cut: Cut): Side {
+  const line = { ...reading(readLine[0]!), extent: volumeOf(readLine) };
+  const others = inOrderOf(axes, 'fromStride').slice(readLine.length).map(reading);
+  return { ...cut, step: line.fromStride, starts: startsOf(stepped(line, cut.length), others) };
+}
+
+function writeSideOf({ axes, writeLine }: Tile, cut: Cut): Side {
+  const last = stepped(writing(writeLine.at(-1)!), cut.length / unitOf(writeLine));
+  return { ...cut, step: writeLine[0]!.toStride, starts: startsOf(last, axes.slice(writeLine.length).map(writing)) };
 }
 
 /** Cuts a line of `count` units into equal runs, such that a block gets through `lines` of them in the fewest turns. */
-function cutOf(
-  count: number,
-  unit: number,
-  lines: number,
-  threadsFor: (length: number) => number,
-): Pick<Side, 'length' | 'threadsPerRun'> | undefined {
+function cutOf(count: number, unit: number, lines: number, threadsFor: (length: number) => number): Cut | undefined {
   const fewest = Math.ceil(threadsFor(count * unit) / THREADS);
   const cuts = range(4)
     .flatMap((more) => [32, 4, 1].map((multiple) => unit * Math.min(count, alignUp(count / (fewest + more), multiple))))
@@ -198,29 +140,6 @@ function cutOf(
     const runs = lines * Math.ceil((count * unit) / length);
     return -Math.ceil(runs / Math.floor(THREADS / threadsPerRun)) - runs / 64;
   });
-}
-
-/** Sets the strides in shared memory, and gives the tile's bytes. Packed, each is as misaligned as in the source. */
-function placeInTile(
-  axes: PlacedAxis[],
-  line: PlacedAxis[],
-  elementBytes: number,
-  isPacked: boolean,
-  gap: number,
-): number {
-  let bytes = elementBytes;
-  for (const [at, axis] of [...line, ...axes.filter((other) => !line.includes(other))].entries()) {
-    if (at === line.length) bytes += gap;
-    axis.slotStride = isPacked ? bytes + ((axis.fromStride - bytes) & (WORD_BYTES - 1)) : bytes;
-    bytes = axis.slotStride * axis.size;
-  }
-  return bytes;
-}
-
-function slotOf(order: PlacedAxis[], index: number): number {
-  let [slot, rest] = [0, index];
-  for (const { size, slotStride } of order) [slot, rest] = [slot + (rest % size) * slotStride, Math.floor(rest / size)];
-  return slot;
 }
 
 /** Tiles that share a sector follow each other soon, on both sides, so that they meet in the cache. */

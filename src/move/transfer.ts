@@ -39,13 +39,17 @@ export function mergeAxes(axes: Axis[]): Axis[] {
   return merged;
 }
 
+/** The widest word that divides all these addresses and lengths. */
+export const wordBytesOf = (figures: number[]): number =>
+  [16, 8, 4, 2].find((bytes) => figures.every((figure) => figure % bytes === 0)) ?? 1;
+
 /** A copy of bytes, as one of the widest words that its rows and addresses allow. */
 export function widestWord(transfer: Transfer): Transfer {
   const { to, from } = transfer;
   const [row, ...others] = transfer.axes;
   if (row?.toStride !== 1 || row.fromStride !== 1) return transfer;
   const figures = [to, from, row.extent, ...others.flatMap(({ toStride, fromStride }) => [toStride, fromStride])];
-  const word = [16, 8, 4, 2].find((bytes) => figures.every((figure) => figure % bytes === 0)) ?? 1;
+  const word = wordBytesOf(figures);
   const words = { extent: row.extent / word, toStride: word, fromStride: word };
   return { to, from, elementBytes: word, axes: words.extent > 1 ? [words, ...others] : others };
 }
