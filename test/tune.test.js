@@ -138,6 +138,14 @@ for (const [where, needs, flags] of [
       assert.equal((await tune(args)).result.resumed, 7);
     });
 
+    test('a leader that fails when it runs again is struck off', async () => {
+      const mark = JSON.stringify(join(scratch, `ran on ${where}`));
+      const source = PROGRAM.replace('int main() {', `int main() { if (WAY && !fopen(${mark}, "wx")) return 3;`);
+      const args = [file('flaky.cu', source), '--kernel', 'twice', '--param', 'WAY=0,1', '--fresh', ...flags];
+      const { result, outcomes, stderr } = await tune(args);
+      assert.deepEqual([outcomes, result?.winner.variant], [{ 0: 'ok', 1: 'fails' }, { WAY: '0' }], stderr);
+    });
+
     test("a whole program's variants are held to its downloads", async () => {
       const { result, outcomes, stdout } = await tune([
         file('program.cu', PROGRAM),

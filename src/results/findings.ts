@@ -1,6 +1,6 @@
 import type { Finding } from './result.js';
 
-export const SEVERITIES = ['error', 'warning', 'note'] as const;
+const SEVERITIES = ['error', 'warning', 'note'] as const;
 
 export const rankOf = ({ severity }: Finding): number => SEVERITIES.indexOf(severity);
 

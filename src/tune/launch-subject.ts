@@ -8,9 +8,7 @@ import type { Outcome } from '../results/tuning.js';
 import { MemlaneError } from '../system/errors.js';
 import type { Estimate } from '../timing/statistics.js';
 import type { Answers } from './launch-worker.js';
-import { type Candidate, hangText, patienceMs, type Subject } from './subject.js';
-
-class HangError extends MemlaneError {}
+import { type Candidate, HangError, outcomeOf, patienceMs, type Subject } from './subject.js';
 
 /** A signal cannot cross to another process. */
 const portable = ({ request: { interruption, onProgress, ...request }, built }: Candidate): Candidate => ({
@@ -59,7 +57,7 @@ export class LaunchSubject implements Subject {
         this.close();
         reject(error);
       };
-      const timer = setTimeout(() => giveUp(new HangError(hangText(mostMs))), mostMs);
+      const timer = setTimeout(() => giveUp(new HangError(mostMs)), mostMs);
       this.interruption.addEventListener('abort', () => giveUp(this.interruption.reason), { signal: ended.signal });
       ended.signal.addEventListener('abort', () => clearTimeout(timer));
       worker
@@ -83,10 +81,7 @@ export class LaunchSubject implements Subject {
 
   async try(candidate: Candidate): Promise<Outcome> {
     const patience = await this.ready();
-    const outcome = await this.ask(patience, 'try', portable(candidate)).catch((error): Outcome => {
-      if (!(error instanceof MemlaneError)) throw error;
-      return { outcome: error instanceof HangError ? 'hangs' : 'fails', why: error.message };
-    });
+    const outcome = await this.ask(patience, 'try', portable(candidate)).catch(outcomeOf);
     if (outcome.outcome !== 'ok' && this.worker && !(await this.ask(patience, 'isSound').catch(() => false)))
       this.close();
     return outcome;

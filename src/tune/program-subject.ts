@@ -16,7 +16,7 @@ import { sum } from '../system/numbers.js';
 import { sampleInTurn } from '../timing/sampling.js';
 import type { Estimate } from '../timing/statistics.js';
 import { resultsIn } from './printed.js';
-import { type Candidate, hangText, patienceMs, type Subject } from './subject.js';
+import { type Candidate, HangError, outcomeOf, patienceMs, type Subject } from './subject.js';
 
 interface Results {
   run: Run;
@@ -102,29 +102,32 @@ export class ProgramSubject implements Subject {
       .join(', and ');
   }
 
-  async try(candidate: Candidate): Promise<Outcome> {
+  private async runInTime(candidate: Candidate): Promise<Results> {
     const [deadline, mostMs] = [new AbortController(), patienceMs(this.originalMs)];
     const timer = setTimeout(() => deadline.abort('SIGKILL'), mostMs);
     try {
-      const got = await this.runOnce(candidate, deadline.signal);
-      const why = this.differenceOf(got);
-      return why ? { outcome: 'wrong', why } : { outcome: 'ok', seconds: got.seconds, noise: 0 };
+      return await this.runOnce(candidate, deadline.signal);
     } catch (error) {
-      if (deadline.signal.aborted) return { outcome: 'hangs', why: hangText(mostMs) };
-      if (!(error instanceof MemlaneError)) throw error;
-      return { outcome: 'fails', why: error.message };
+      throw deadline.signal.aborted ? new HangError(mostMs) : error;
     } finally {
       clearTimeout(timer);
     }
   }
 
+  try(candidate: Candidate): Promise<Outcome> {
+    return this.runInTime(candidate).then((got): Outcome => {
+      const why = this.differenceOf(got);
+      return why ? { outcome: 'wrong', why } : { outcome: 'ok', seconds: got.seconds, noise: 0 };
+    }, outcomeOf);
+  }
+
   race(candidates: Candidate[]): Promise<Estimate[]> {
-    const rivals = candidates.map((candidate) => async () => (await this.runOnce(candidate)).seconds);
+    const rivals = candidates.map((candidate) => async () => (await this.runInTime(candidate)).seconds);
     return sampleInTurn(rivals, { wantedError: 0.002, mostSeconds: 2 }, this.interruption);
   }
 
   async replay(candidate: Candidate): Promise<CheckResult> {
-    return resultOf((await this.runOnce(candidate)).run);
+    return resultOf((await this.runInTime(candidate)).run);
   }
 
   close(): void {}
@@ -140,7 +143,7 @@ function requireSuccess({ gaps, exit, failures, kernels }: Run, stderr: string):
   const lastWords = stderr.trim().split('\n').at(-1);
   if (exit?.status)
     throw new MemlaneError(
-      `it ends with ${exit.signal ?? `status ${exit.status}`}${lastWords ? `: ${lastWords}` : ''}`,
+      `the program ends with ${exit.signal ?? `status ${exit.status}`}${lastWords ? `: ${lastWords}` : ''}`,
     );
-  if (kernels.length === 0) throw new MemlaneError('it launches no kernel');
+  if (kernels.length === 0) throw new MemlaneError('the program launches no kernel');
 }

@@ -2,6 +2,7 @@ import type { CheckRequest } from '../check/check.js';
 import type { Built } from '../cuda/build.js';
 import type { CheckResult } from '../results/result.js';
 import type { Outcome } from '../results/tuning.js';
+import { MemlaneError } from '../system/errors.js';
 import { formatSeconds } from '../system/format.js';
 import type { Estimate } from '../timing/statistics.js';
 
@@ -20,10 +21,21 @@ export interface Subject {
   /** Times them in turn. */
   race(candidates: Candidate[]): Promise<Estimate[]>;
   replay(candidate: Candidate): Promise<CheckResult>;
+  /** Ends the process that it keeps, if any. A later call starts another. */
   close(): void;
 }
 
-export const hangText = (mostMs: number): string => `it had not ended after ${formatSeconds(mostMs / 1e3)}`;
+export class HangError extends MemlaneError {
+  constructor(mostMs: number) {
+    super(`it had not ended after ${formatSeconds(mostMs / 1e3)}`);
+  }
+}
+
+/** What a variant's failure makes of its trial. Any other error is thrown on. */
+export function outcomeOf(error: unknown): Outcome {
+  if (!(error instanceof MemlaneError)) throw error;
+  return { outcome: error instanceof HangError ? 'hangs' : 'fails', why: error.message };
+}
 
 /** How long a variant may take, from the time that the original did. */
 export const patienceMs = (originalMs: number): number => 5000 + 10 * originalMs;

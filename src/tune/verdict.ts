@@ -1,5 +1,7 @@
-import type { GoodTrial, TuneResult } from '../results/tuning.js';
+import type { GoodTrial, Trial, TuneResult } from '../results/tuning.js';
+import { MemlaneError } from '../system/errors.js';
 import { changesBetween, findingsOnlyIn } from './changes.js';
+import type { Candidate, Subject } from './subject.js';
 import { fastestFirst, type Job, type Trials } from './trials.js';
 
 export type Verdict = Pick<TuneResult, 'original' | 'winner' | 'leaders' | 'changes'>;
@@ -8,11 +10,27 @@ const LEADERS = 4;
 /** A gain below this is not worth a change, however steady. */
 const LEAST_GAIN = 0.005;
 
-/** Times the leaders again, in turn, and replays the fastest. One in which replay finds a new error is struck off. */
+/** Times the leaders again, in turn, and replays the fastest. One that now fails or shows a new error is struck off. */
 export async function verdictOn(trials: Trials, first: GoodTrial, job: Job, isEstimated: boolean): Promise<Verdict> {
-  const { builder, subject } = job;
-  const entrants = [...new Set([first, ...fastestFirst(trials.all).slice(0, LEADERS)])];
-  const candidates = await Promise.all(entrants.map(({ variant }) => builder.candidateOf(variant)));
+  for (;;) {
+    const entrants = [...new Set([first, ...fastestFirst(trials.all).slice(0, LEADERS)])];
+    const candidates = await Promise.all(entrants.map(({ variant }) => job.builder.candidateOf(variant)));
+    const final = { entrants, candidates, subject: job.subject };
+    const outcome = await judge(final, isEstimated).catch((error) => culpritOf(final, error));
+    if ('winner' in outcome) return outcome;
+    trials.set(outcome);
+  }
+}
+
+/** The original comes first. */
+interface Final {
+  entrants: GoodTrial[];
+  candidates: Candidate[];
+  subject: Subject;
+}
+
+/** The verdict, or what strikes off the fastest. */
+async function judge({ entrants, candidates, subject }: Final, isEstimated: boolean): Promise<Verdict | Trial> {
   const times = isEstimated ? [] : await subject.race(candidates);
   const timed = entrants.map((trial, at) => ({
     ...trial,
@@ -26,10 +44,20 @@ export async function verdictOn(trials: Trials, first: GoodTrial, job: Job, isEs
   const after = await subject.replay(candidates[timed.indexOf(winner)]!);
   const error = findingsOnlyIn(after, before).find(({ severity }) => severity === 'error');
   if (!error) return { original, winner, leaders, changes: changesBetween(before, after) };
-  trials.set({
-    variant: winner.variant,
-    outcome: 'wrong',
-    why: `${error.rule} at line ${error.line}: ${error.message}`,
-  });
-  return verdictOn(trials, first, job, isEstimated);
+  return { variant: winner.variant, outcome: 'wrong', why: `${error.rule} at line ${error.line}: ${error.message}` };
+}
+
+/** The leaders run together, so each is tried alone to learn which one failed. */
+async function culpritOf({ entrants, candidates, subject }: Final, error: unknown): Promise<Trial> {
+  if (!(error instanceof MemlaneError)) throw error;
+  // A crash may have ruined the process that they share.
+  subject.close();
+  for (let at = 1; at < entrants.length; at++) {
+    const outcome = await subject.try(candidates[at]!);
+    if (outcome.outcome !== 'ok') return { variant: entrants[at]!.variant, ...outcome };
+  }
+  throw new MemlaneError(
+    `the original or a leader failed when it ran again: ${error.message}`,
+    error.fix ?? 'look for a race with `memlane check`; the same command goes on from the trials so far',
+  );
 }
