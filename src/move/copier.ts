@@ -1,5 +1,5 @@
 import { bytesOf, GpuArray, type HostData } from './array.js';
-import { DisposedError } from './errors.js';
+import { DisposedError, requireSignal } from './errors.js';
 import { GpuField } from './field.js';
 import { isOnDevice, type OnDevice, type Operand, transferOf } from './operands.js';
 import { planFill, reasonFor } from './plan.js';
@@ -60,6 +60,7 @@ export class Copier {
   }
 
   copy(to: Operand, from: Operand, signal?: AbortSignal): Operation {
+    requireSignal(signal);
     if (!isOnDevice(to)) return this.withHost(from as OnDevice, to, false, signal);
     if (!isOnDevice(from)) return this.withHost(to, from, true, signal);
     const throughTemporary = (address: number): void => {
@@ -77,8 +78,8 @@ export class Copier {
   /** The pattern is 16 bytes long. */
   fill(side: OnDevice, pattern: Uint8Array): Operation {
     const fill = (array: GpuArray): void => this.run(planFill(transferOf(array, array)), pattern);
-    if (side instanceof GpuArray || side instanceof GpuField)
-      return { run: () => fill(side instanceof GpuField ? side.elements : side) };
+    if (side instanceof GpuArray) return { run: () => fill(side) };
+    if (side instanceof GpuField) return { run: () => fill(side.elements) };
     const throughTemporary = (address: number): void => {
       const temporary = temporaryLike(side, address);
       fill(temporary);
