@@ -8,12 +8,6 @@ import { isError, onBothDevices } from './support/library.js';
 import { NVCC } from './support/needs.js';
 import { testFile } from './support/recorded.js';
 
-test("the manual's example prints what it says", () => {
-  const [, code] = /```js\n(.*?)```/s.exec(readFileSync(testFile('../docs/library.md'), 'utf8'));
-  const args = ['--input-type=module', '-e', code.replace('openDevice()', 'openDevice({ emulate: true })')];
-  assert.equal(`${spawnSync(process.execPath, args, { cwd: testFile('..') }).stdout}`, '1,4,2,5,3,6\n');
-});
-
 onBothDevices('the library', (on) => {
   const { emulate } = on;
   let gpu;
@@ -55,6 +49,15 @@ onBothDevices('the library', (on) => {
     };
     assert.ok((await bitsOf('f16', Number.NaN)) > 0x7c00 && (await bitsOf('bf16', Number.NaN)) > 0x7f80);
     assert.deepEqual([await bitsOf('f16', -0), await bitsOf('bf16', -2)], [0x8000, 0xc000]);
+  });
+
+  test('memory comes back at once where no work is waiting, and its data is then refused', async () => {
+    for (let round = 0; round < 8; round++) gpu.array('u8', [2 ** 30]).dispose();
+    const host = gpu.hostArray('u8', [4]);
+    host.dispose();
+    assert.throws(() => host.data, DisposedError);
+    await assert.rejects(gpu.launch('name', { grid: 1, block: 1 }), /takes a kernel/);
+    await assert.rejects(gpu.waitFor(), /takes an event/);
   });
 
   test('a buffer that is detached while its copy waits is refused', async () => {

@@ -24,6 +24,7 @@ export class EmulatedDevice implements Device {
   private readonly times = new Map<DeviceEvent, number>();
   private queue = Promise.resolve();
   private handles = 0n;
+  private isIdle = true;
   private isClosed = false;
 
   constructor(readonly gpu: Gpu) {
@@ -32,13 +33,21 @@ export class EmulatedDevice implements Device {
 
   /** As on a GPU, a failure is final: no later work runs. */
   private enqueue(work: () => unknown): void {
-    this.queue = this.queue.then(async () => void (await work()));
-    this.queue.catch(() => {});
+    this.follow(this.queue.then(async () => void (await work())));
   }
 
   private afterWork(release: () => void): void {
-    this.queue = this.queue.finally(release);
-    this.queue.catch(() => {});
+    if (this.isIdle) release();
+    else this.follow(this.queue.finally(release));
+  }
+
+  private follow(work: Promise<void>): void {
+    this.isIdle = false;
+    const queue: Promise<void> = work.finally(() => {
+      this.isIdle = this.queue === queue;
+    });
+    this.queue = queue;
+    queue.catch(() => {});
   }
 
   private span(address: bigint, bytes: number): Buffer {

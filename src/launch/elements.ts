@@ -21,17 +21,8 @@ const float = (bytes: number, write: (into: Buffer, at: number, value: number) =
   write: (into, at, value) => write(into, at, Number(value)),
 });
 
-const [HALF_NAN, HALF_NEGATIVE_ZERO] = [0x7fff, 0x8000];
-
 const half = (exponentBits: number): ElementType =>
-  float(2, (into, at, value) => {
-    const bits = Number.isNaN(value)
-      ? HALF_NAN
-      : Object.is(value, -0)
-        ? HALF_NEGATIVE_ZERO
-        : halfBits(value, exponentBits);
-    into.writeUInt16LE(bits, at);
-  });
+  float(2, (into, at, value) => into.writeUInt16LE(halfBits(value, exponentBits), at));
 
 export const ELEMENT_TYPES: Record<string, ElementType> = {
   i8: integer(1),

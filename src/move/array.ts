@@ -1,7 +1,7 @@
 import { memoized } from '../system/collections.js';
 import { unknownName } from '../system/errors.js';
 import { range } from '../system/numbers.js';
-import { ElementTypeError, ShapeError, spelled } from './errors.js';
+import { DisposedError, ElementTypeError, ShapeError, spelled } from './errors.js';
 import { Resource, type Storage } from './resource.js';
 
 /** The typed array that holds each type on the host. Half-precision values are there as their bits. */
@@ -188,8 +188,13 @@ export class HostArray<T extends ElementName = ElementName> extends GpuArray<T> 
     address: number,
     type: T,
     shape: readonly number[],
-    readonly data: HostData<T>,
+    private readonly onHost: HostData<T>,
   ) {
     super(storage, address, type, shape);
+  }
+
+  get data(): HostData<T> {
+    if (this.storage.isDisposed) throw new DisposedError(`${this} has been disposed, and has no data`);
+    return this.onHost;
   }
 }

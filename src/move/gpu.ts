@@ -67,9 +67,9 @@ export class Gpu extends GpuStream implements AsyncDisposable {
   }
 
   /** A 2D or 3D CUDA array, which kernels sample through its texture and write through its surface. */
-  volume<T extends ElementName>(type: T, shape: readonly number[], options: VolumeOptions = {}): GpuVolume<T> {
+  volume<T extends ElementName>(type: T, shape: readonly number[], options?: VolumeOptions): GpuVolume<T> {
     this.session.requireOpen();
-    return createVolume(this.session, type, shape, options);
+    return createVolume(this.session, type, shape, options ?? {});
   }
 
   /** A 3D field of zeros in linear memory, which kernels reach through kernels/layouts.cuh. */
@@ -91,7 +91,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
 
   load(ptx: string): GpuModule {
     this.session.requireOpen();
-    return new GpuModule(this.session, parsePtx(ptx));
+    return new GpuModule(this.session, parsePtx(`${ptx}`));
   }
 
   /** Compiles CUDA C++ with nvcc. It may include the headers of kernels/. */

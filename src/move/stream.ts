@@ -1,5 +1,4 @@
 import { ELEMENT_TYPES } from '../launch/elements.js';
-import { MemlaneError } from '../system/errors.js';
 import { type ElementName, GpuArray } from './array.js';
 import { Batcher } from './batcher.js';
 import { Copier, type CopyPlan } from './copier.js';
@@ -8,7 +7,7 @@ import { checkSides, isOnDevice, lossOf, type OnDevice, type Operand } from './o
 import type { Queue } from './queue.js';
 import type { Session } from './session.js';
 import { type MatmulOptions, matmul } from './streaming/matmul.js';
-import type { GpuKernel, KernelArgument, LaunchShape } from './user-kernels.js';
+import { GpuKernel, type KernelArgument, type LaunchShape } from './user-kernels.js';
 
 export interface CopyOptions {
   /** Stops a copy that has not begun, or a long one to or from a typed array, which may then be partly done. */
@@ -23,6 +22,10 @@ export interface GpuEvent {
 }
 
 const eventHandles = new WeakMap<GpuEvent, bigint>();
+
+function requireEvent(event: GpuEvent, verb: string): void {
+  if (!eventHandles.has(event)) throw new ElementTypeError(`${verb} takes an event from record()`);
+}
 
 /** Work that takes effect in the order it is issued. Each call's promise ends when its work has. */
 export class GpuStream {
@@ -96,6 +99,8 @@ export class GpuStream {
 
   async launch(kernel: GpuKernel, shape: LaunchShape, ...args: KernelArgument[]): Promise<void> {
     this.session.requireOpen();
+    if (!(kernel instanceof GpuKernel))
+      throw new ElementTypeError('launch takes a kernel first', "get one with module.kernel('name')");
     const start = kernel.bind(this.session, shape, args);
     await this.queue.add({ run: () => start(this.queue.stream) });
   }
@@ -107,7 +112,7 @@ export class GpuStream {
     const event: GpuEvent = {
       reached: this.queue.add({ run: () => session.device.record(handle, this.queue.stream) }),
       async secondsSince(start) {
-        if (!eventHandles.has(start)) throw new MemlaneError('secondsSince takes an event from record()');
+        requireEvent(start, 'secondsSince');
         await Promise.all([start.reached, event.reached]);
         session.requireOpen();
         return session.device.secondsBetween(eventHandles.get(start)!, eventHandles.get(event)!);
@@ -121,8 +126,9 @@ export class GpuStream {
   }
 
   /** Holds back later work until another stream has reached an event. */
-  async waitFor({ reached }: GpuEvent): Promise<void> {
+  async waitFor(event: GpuEvent): Promise<void> {
     this.session.requireOpen();
-    await this.queue.add({ run: () => reached });
+    requireEvent(event, 'waitFor');
+    await this.queue.add({ run: () => event.reached });
   }
 }

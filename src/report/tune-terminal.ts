@@ -6,9 +6,9 @@ import { printable, type Screen, shorten, table, wrap } from './terminal-text.js
 
 const MOST_LISTED = 5;
 
-const spelled = (variant: Variant, prefix = ''): string =>
+const spelled = (variant: Variant): string =>
   Object.entries(variant)
-    .map(([name, value]) => `${prefix}${name}=${value}`)
+    .map(([name, value]) => `${name}=${value}`)
     .join(' ');
 
 const ENDINGS: Record<TuneResult['ended'], string> = {
@@ -25,7 +25,7 @@ function verdictOf({ original, winner, ranOn, gpu, ended }: TuneResult): string 
   if (spelled(winner.variant) === spelled(original.variant))
     return `Nothing that was tried beats the original${isEstimate ? '' : ' by more than the noise'}. ${where}`;
   const gain = `${significant(original.seconds / winner.seconds)}x ${isEstimate ? '' : `(${noiseText(Math.hypot(original.noise, winner.noise))}) `}`;
-  return `${spelled(winner.variant, '-D')} is ${isEstimate ? 'an estimated ' : ''}${gain}as fast as the original. ${where}`;
+  return `${spelled(winner.variant)} is ${isEstimate ? 'an estimated ' : ''}${gain}as fast as the original. ${where}`;
 }
 
 export function tuneReport(result: TuneResult, screen: Screen, showsAll = false): string {

@@ -29,12 +29,13 @@ export function seededRandom(seed: number): () => number {
 
 /** The 16-bit float nearest to a number: f16 has 5 bits of exponent, and bf16 has 8. */
 export function halfBits(value: number, exponentBits: number): number {
+  if (Number.isNaN(value)) return 0x7fff;
   const [fractionBits, bias] = [15 - exponentBits, 2 ** (exponentBits - 1) - 1];
   const exponent = clamp(Math.floor(Math.log2(Math.abs(value))), 1 - bias, bias + 1);
   const scaled = Math.abs(value) * 2 ** (fractionBits - exponent);
   const rounded = scaled % 1 === 0.5 ? 2 * Math.round(scaled / 2) : Math.round(scaled);
   const size = Math.min((exponent + bias - 1) * 2 ** fractionBits + rounded, (2 * bias + 1) * 2 ** fractionBits);
-  return (value < 0 ? 0x8000 : 0) + size;
+  return (value < 0 || Object.is(value, -0) ? 0x8000 : 0) + size;
 }
 
 const HALF_SCALES = range(32).map((exponent) => 2 ** (Math.max(exponent, 1) - 25));

@@ -59,7 +59,11 @@ const timing = (launch: () => void) => (): Promise<number> => {
 };
 
 const replay = ({ request }: Candidate): ReturnType<typeof check> =>
-  check({ ...request, quick: true, gpu: device.gpu, interruption: new AbortController().signal });
+  check({
+    ...request,
+    ...(device.isEmulated && { quick: true, gpu: device.gpu }),
+    interruption: new AbortController().signal,
+  });
 
 async function estimate(candidate: Candidate): Promise<Estimate> {
   const { kernels, notAnalysed } = await replay(candidate);

@@ -74,7 +74,7 @@ export async function tune(request: TuneRequest): Promise<TuneResult> {
       resumed: trials.resumed,
       ended,
       ...verdict,
-      trials: trials.all,
+      trials: variants.flatMap((variant) => trials.of(variant) ?? []),
       notes: place.notes,
     };
   } finally {

@@ -7,7 +7,7 @@ import { formatCount, formatPercent, formatRate, formatSeconds, plural, signific
 
 export const SCALES = { 'B/s': [1e9, 'GB/s'], 'FLOP/s': [1e12, 'TFLOP/s'], '/s': [1e9, 'billion/s'] } as const;
 
-export function valueText({ unit }: Sweep, { value }: Figure): string {
+function valueText({ unit }: Sweep, { value }: Figure): string {
   if (unit === 's') return formatSeconds(value, 3);
   const [scale, name] = SCALES[unit];
   return `${value / scale >= 1000 ? formatCount(value / scale) : significant(value / scale)} ${name}`;
