@@ -55,12 +55,15 @@ export const WARP = struct({
   /** The lanes waiting for others of this warp, and those that took part in the latest exchange. */
   syncing: 4,
   synced: 4,
+  /** The lanes that an exchange has woken, and that have yet to read what it gave them. */
+  unread: 4,
   barrier: 4,
   barrierThreads: 4,
   isWaiting: 4,
   ayes: 4,
   voters: 4,
   polls: 4,
+  padding: 12,
 });
 
 export const PLANE_BYTES = 4 * WARP_LANES;

@@ -4,7 +4,7 @@ import type { Builder } from './builder.js';
 import { boundsOf, isWithin, type Mode } from './checks.js';
 import { Atomic, Locate, store } from './effects.js';
 import { ballotOf, endingOperands, type LoopBody, type Outputs, outputsOf, type WarpLayout } from './outputs.js';
-import { EXIT, FIRST_KEY, meeting } from './scheduler.js';
+import { EXIT, FIRST_KEY, meeting, PARAMETERS } from './scheduler.js';
 import type { Label, Segment } from './segment.js';
 import { blockField, int, LANE, RUNNING_LANES, THIS_BLOCK, THIS_WARP, type Value, Variance } from './value.js';
 import { vectorize } from './vector/vectorize.js';
@@ -22,7 +22,6 @@ export interface Target {
 /** An atomic that the CPU's cores contend for takes as long as this many emulated instructions. */
 const INSTRUCTIONS_PER_LOCK = 100;
 
-const PARAMETERS = '(param $warp i32) (param $block i32) (param $mask i32)';
 const ARGUMENTS = '(local.get $warp) (local.get $block) (local.get $mask)';
 
 /**
@@ -180,7 +179,7 @@ function writeEnding(writer: Writer, segment: Segment, index: number, { layout, 
 (call $diverge ${ARGUMENTS} (local.get $taken) (i32.const ${ending.taken.segment}) ${next})`;
     case 'sync':
       return `(if (i32.eq (local.get $mask) (i32.const -1)) (then ${meeting(segment.offered.length)} ${goTo(ending.next)}))
-(call $sync ${ARGUMENTS} ${operands[0]} ${next})`;
+(call $sync ${ARGUMENTS} ${operands[0]} (i32.const ${Number(ending.members.variance < Variance.Lane)}) ${next})`;
     case 'exit':
       return EXIT;
     case 'indirect':

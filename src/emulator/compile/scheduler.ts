@@ -36,7 +36,7 @@ const warp = fieldsOf('warp', WARP);
 const block = fieldsOf('block', BLOCK);
 const barrier = fieldsOf('barrier', BARRIER);
 
-const LANES = '(param $warp i32) (param $block i32) (param $mask i32)';
+export const PARAMETERS = '(param $warp i32) (param $block i32) (param $mask i32)';
 export const FIRST_KEY = `(i32.load ${warp.read('top')})`;
 const step = (name: string, by: number): string => `(local.tee $${name} (i32.add ${get(name)} ${int(by)}))`;
 const dropLowest = (name: string): string =>
@@ -44,7 +44,8 @@ const dropLowest = (name: string): string =>
 const lowestIn = (row: string, lanes: string): string => `(i32.add ${row} (i32.shl (i32.ctz ${get(lanes)}) ${int(2)}))`;
 const enqueue = (key: string, mask = get('mask')): string => `(call $enqueue ${get('warp')} ${key} ${mask})`;
 const park = (reason: number): string => enqueue(`(i32.or ${get('next')} ${int(reason)})`);
-const wake = (reason: number): string => `(call $wake ${get('warp')} ${int(reason)})`;
+const wake = (reason: number, lanes = int(-1)): string => `(call $wake ${get('warp')} ${int(reason)} ${lanes})`;
+const without = (lanes: string, others: string): string => `(i32.and ${lanes} (i32.xor ${others} ${int(-1)}))`;
 const isParked = (key: string, reason: number): string =>
   `(i32.eq (i32.and ${key} ${int(~SEGMENT_MASK)}) ${int(reason)})`;
 const barrierAt = (id: string): string => `(i32.add ${get('block')} (i32.mul ${id} ${int(BARRIER.end)}))`;
@@ -76,25 +77,28 @@ const QUEUE = `
   (i32.store offset=8 ${get('at')} ${get('key')})
   (i32.store offset=12 ${get('at')} ${get('mask')}))
 
-(func $wake (param $warp i32) (param $reason i32) (local $at i32) (local $key i32) (local $mask i32)
+(func $wake (param $warp i32) (param $reason i32) (param $lanes i32) (local $at i32) (local $key i32) (local $mask i32)
   (loop $next
     (local.set $at (i32.add ${warp.read('top')} ${int(8)}))
-    (loop $seek (br_if $seek (i32.lt_u (local.tee $key (i32.load ${step('at', -8)})) ${get('reason')})))
-    (if (i32.gt_u (local.tee $key (i32.sub ${get('key')} ${get('reason')})) ${int(SEGMENT_MASK)}) (then (return)))
-    (local.set $mask (i32.load offset=4 ${get('at')}))
-    (if (i32.ne ${get('at')} ${warp.read('top')}) (then (loop $shift
-      (i64.store ${get('at')} (i64.load offset=8 ${get('at')}))
-      (br_if $shift (i32.ne ${step('at', 8)} ${warp.read('top')})))))
-    ${warp.update('top', 'sub', int(8))}
+    (loop $seek
+      (br_if $seek (i32.lt_u (local.tee $key (i32.load ${step('at', -8)})) ${get('reason')}))
+      (if (i32.gt_u (local.tee $key (i32.sub ${get('key')} ${get('reason')})) ${int(SEGMENT_MASK)}) (then (return)))
+      (br_if $seek (i32.eqz (local.tee $mask (i32.and (i32.load offset=4 ${get('at')}) ${get('lanes')})))))
+    (i32.store offset=4 ${get('at')} (i32.xor (i32.load offset=4 ${get('at')}) ${get('mask')}))
+    (if (i32.eqz (i32.load offset=4 ${get('at')})) (then
+      (if (i32.ne ${get('at')} ${warp.read('top')}) (then (loop $shift
+        (i64.store ${get('at')} (i64.load offset=8 ${get('at')}))
+        (br_if $shift (i32.ne ${step('at', 8)} ${warp.read('top')})))))
+      ${warp.update('top', 'sub', int(8))}))
     ${enqueue(get('key'))}
     (br $next)))
 
-(func $diverge ${LANES} (param $taken i32) (param $target i32) (param $next i32) (result i32)
+(func $diverge ${PARAMETERS} (param $taken i32) (param $target i32) (param $next i32) (result i32)
   ${enqueue(get('target'), get('taken'))}
   ${enqueue(get('next'), `(i32.xor ${get('mask')} ${get('taken')})`)}
   ${QUEUED})
 
-(func $scatter ${LANES} (param $row i32) (result i32) (local $target i32) (local $alike i32)
+(func $scatter ${PARAMETERS} (param $row i32) (result i32) (local $target i32) (local $alike i32)
   (loop $targets
     (local.set $target (i32.load ${lowestIn(get('row'), 'mask')}))
     (local.set $alike (i32.and (call $lanesWith ${get('row')} ${get('target')}) ${get('mask')}))
@@ -102,7 +106,7 @@ const QUEUE = `
     (br_if $targets (local.tee $mask (i32.xor ${get('mask')} ${get('alike')}))))
   ${QUEUED})
 
-(func $poll ${LANES} (param $next i32) (result i32)
+(func $poll ${PARAMETERS} (param $next i32) (result i32)
   ${warp.update('polls', 'add', int(1))}
   (if (i32.and ${warp.read('polls')} ${int(POLLS_PER_TURN - 1)}) (then (return ${get('next')})))
   ${block.update('polls', 'add', int(1))}
@@ -124,8 +128,12 @@ const ROWS = `
     (br_if $lanes ${dropLowest('mask')}))
   ${get('all')})`;
 
-/** PTX leaves a read from an absent lane undefined. The hardware gives zero, and programs count on it. */
-const exchanges = (planes: number): string => `
+/**
+ * Lanes meet when all their live members wait with the same mask, and the last meeting's values have been read. A
+ * waiting lane keeps its mask in the first row of the ending's operands. PTX leaves a read from an absent lane
+ * undefined: the hardware gives zero, and programs count on it.
+ */
+const exchanges = ({ planes, endingAt }: WarpLayout): string => `
 (func $meet (param $warp i32) (param $mask i32)
   ${meeting(planes)}
   ${quadsOf(PLANE_BYTES)
@@ -141,24 +149,40 @@ const exchanges = (planes: number): string => `
     })
     .join('\n')})
 
-(func $stopSyncing (param $warp i32)
-  (call $meet ${get('warp')} ${warp.read('syncing')})
-  ${warp.write('syncing', int(0))}
-  ${wake(PARKED.syncing)})
+(func $stopSyncing (param $warp i32) (param $mask i32)
+  (call $meet ${get('warp')} ${get('mask')})
+  ${warp.update('syncing', 'xor', get('mask'))}
+  ${warp.write('unread', get('mask'))}
+  ${wake(PARKED.syncing, get('mask'))})
 
-(func $sync ${LANES} (param $members i32) (param $next i32) (result i32) (local $missing i32)
-  (local.set $missing (i32.and (i32.and ${get('members')} ${warp.read('live')}) (i32.xor ${get('mask')} ${int(-1)})))
-  (if (i32.eqz ${get('missing')}) (then (call $meet ${get('warp')} ${get('mask')}) (return ${get('next')})))
+(func $matchMembers (param $warp i32) (local $row i32) (local $rest i32) (local $members i32) (local $alike i32) (local $ready i32)
+  (if ${warp.read('unread')} (then (return)))
+  (local.set $row (i32.add ${get('warp')} ${int(endingAt)}))
+  (local.set $rest ${warp.read('syncing')})
+  (loop $masks
+    (local.set $members (i32.load ${lowestIn(get('row'), 'rest')}))
+    (local.set $alike (i32.and (call $lanesWith ${get('row')} ${get('members')}) ${get('rest')}))
+    (if (i32.eqz ${without(`(i32.and ${get('members')} ${warp.read('live')})`, get('alike'))})
+      (then (local.set $ready (i32.or ${get('ready')} ${get('alike')}))))
+    (br_if $masks (local.tee $rest (i32.xor ${get('rest')} ${get('alike')}))))
+  (if ${get('ready')} (then (call $stopSyncing ${get('warp')} ${get('ready')}))))
+
+(func $sync ${PARAMETERS} (param $members i32) (param $isUniform i32) (param $next i32) (result i32) (local $missing i32)
+  (local.set $missing ${without(`(i32.and ${get('members')} ${warp.read('live')})`, get('mask'))})
+  (if (i32.eqz (i32.or ${get('missing')} (i32.or ${warp.read('syncing')} ${warp.read('unread')})))
+    (then (call $meet ${get('warp')} ${get('mask')}) (return ${get('next')})))
   ${warp.update('syncing', 'or', get('mask'))}
   ${park(PARKED.syncing)}
-  (if (i32.eq (i32.and ${get('missing')} ${warp.read('syncing')}) ${get('missing')}) (then (call $stopSyncing ${get('warp')})))
+  (if ${get('isUniform')} (then (loop $lanes
+    (i32.store offset=${endingAt} ${lowestIn(get('warp'), 'mask')} ${get('members')})
+    (br_if $lanes ${dropLowest('mask')}))))
   ${QUEUED})`;
 
 const BARRIER_OPERANDS = '(param $id i32) (param $threads i32) (param $ayes i32) (param $next i32)';
 
 /** As in hardware, a barrier counts whole warps, and a warp arrives once none of its lanes can run. */
 const barriers = (warpBytes: number): string => `
-(func $barrier ${LANES} ${BARRIER_OPERANDS} (result i32) (local $barrier i32)
+(func $barrier ${PARAMETERS} ${BARRIER_OPERANDS} (result i32) (local $barrier i32)
   (local.set $barrier ${barrierAt(get('id'))})
   ${barrier.update('ayes', 'add', `(i32.popcnt ${get('ayes')})`)}
   ${barrier.update('voters', 'add', `(i32.popcnt ${get('mask')})`)}
@@ -167,7 +191,7 @@ const barriers = (warpBytes: number): string => `
   ${park(PARKED.atBarrier)}
   ${QUEUED})
 
-(func $signal ${LANES} ${BARRIER_OPERANDS} (result i32)
+(func $signal ${PARAMETERS} ${BARRIER_OPERANDS} (result i32)
   (call $arrive ${get('block')} ${barrierAt(get('id'))} ${get('threads')})
   ${get('next')})
 
@@ -207,6 +231,7 @@ const entryPoints = (warpBytes: number, firstSegment: number): string => `
     ${warp.write('top', `(i32.add ${get('warp')} ${int(8)})`)}
     ${warp.write('live', warp.read('present'))}
     ${warp.write('syncing', int(0))}
+    ${warp.write('unread', int(0))}
     ${warp.write('isWaiting', int(0))}
     ${warp.write('polls', int(0))}
     (br_if $warps (i32.ne ${step('warp', warpBytes)} ${block.read('warpsEnd')}))))
@@ -222,17 +247,19 @@ const entryPoints = (warpBytes: number, firstSegment: number): string => `
       (br_if $turns (i32.le_u ${step('idle', 1)} ${int(WARP_LANES)}))
       (return ${int(STATUS.deadlocked)})))
     (if ${isParked(get('key'), PARKED.polling)} (then ${wake(PARKED.polling)}))
-    (if ${isParked(get('key'), PARKED.syncing)} (then (call $stopSyncing ${get('warp')})))
+    (if ${isParked(get('key'), PARKED.syncing)} (then (call $stopSyncing ${get('warp')} ${warp.read('syncing')})))
     (local.set $idle ${int(0)})
     (local.set $turn ${int(SEGMENTS_PER_TURN)})
     (loop $groups
       (local.set $key ${FIRST_KEY})
       (local.set $mask (i32.load offset=4 ${warp.read('top')}))
       ${warp.update('top', 'sub', int(8))}
+      ${warp.write('unread', without(warp.read('unread'), get('mask')))}
       (loop $segments
         (local.set $key (call_indirect (type $segment) ${get('warp')} ${get('block')} ${get('mask')} ${get('key')}))
         (br_if $segments (i32.and (i32.gt_s ${step('turn', -1)} ${int(0)}) (i32.lt_u ${get('key')} ${FIRST_KEY}))))
       (if (i32.ne ${get('key')} ${QUEUED}) (then ${enqueue(get('key'))}))
+      (if ${warp.read('syncing')} (then (call $matchMembers ${get('warp')})))
       (br_if $groups (i32.and (i32.gt_s ${get('turn')} ${int(0)}) (i32.lt_u ${FIRST_KEY} ${int(PARKED.polling)}))))
     (if (i32.eqz ${warp.read('live')}) (then
       ${block.update('liveWarps', 'sub', int(1))}
@@ -252,5 +279,5 @@ const entryPoints = (warpBytes: number, firstSegment: number): string => `
   ${int(STATUS.outOfFuel)})`;
 
 /** The functions that run a block's warps. All their state is in memory, so a block can be paused between turns. */
-export const emitScheduler = ({ planes, bytes }: WarpLayout, firstSegment: number): string =>
-  [QUEUE, ROWS, exchanges(planes), barriers(bytes), entryPoints(bytes, firstSegment)].join('\n');
+export const emitScheduler = (layout: WarpLayout, firstSegment: number): string =>
+  [QUEUE, ROWS, exchanges(layout), barriers(layout.bytes), entryPoints(layout.bytes, firstSegment)].join('\n');
