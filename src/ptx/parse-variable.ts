@@ -33,6 +33,7 @@ export function parseAttributes(tokens: Tokens): Attributes {
   return attributes.type ? attributes : tokens.unexpected('a type');
 }
 
+/** PTX's manual fills a short row with zeros, but ptxas runs the rows together, and so does this. */
 function parseInitial(tokens: Tokens): Variable['initial'] {
   if (tokens.accept('{')) return tokens.listUntil('}', () => parseInitial(tokens)).flat();
   const symbol = (name: string): Operand => ({ kind: 'symbol', name, offset: 0 });

@@ -89,7 +89,7 @@ export interface PtxModule {
   functions: Map<string, PtxFunction>;
 }
 
-const TYPE = /^(?:pred|[subf](?:8|16|32|64|128)|b?f16(?:x2)?|[su]16x2|tf32|e[45]m[23](?:x2)?)$/;
+const TYPE = /^(?:pred|[subf](?:8|16|32|64|128)|b?f16(?:x2)?|f32x2|[su]16x2|tf32|e[45]m[23](?:x2)?)$/;
 
 export const isType = (word: string): boolean => TYPE.test(word);
 

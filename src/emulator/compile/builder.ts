@@ -1,6 +1,6 @@
 import { layOut } from '../../ptx/layout.js';
 import { sourceLineOf } from '../../ptx/source-lines.js';
-import type { Instruction, PtxType, Variable } from '../../ptx/syntax.js';
+import { bitsOf, type Instruction, type PtxType, type Variable } from '../../ptx/syntax.js';
 import { remember } from '../../system/collections.js';
 import { UnsupportedError } from '../../system/errors.js';
 import { alignUp, range } from '../../system/numbers.js';
@@ -20,7 +20,7 @@ const MOST_REPEATED_STEPS = 8;
 export function valueTypeOf(type: PtxType): ValueType {
   if (type === 'f32' || type === 'f64') return type;
   if (type === 'b128') throw new UnsupportedError('a 128-bit register');
-  return type.endsWith('64') ? 'i64' : 'i32';
+  return bitsOf(type) === 64 ? 'i64' : 'i32';
 }
 
 /** Collects a kernel's segments as its instructions are lowered, and says what its names stand for. */

@@ -12,6 +12,7 @@ const native = (op: string): Operation => ({ native: op, apply: (old, b) => old.
 
 function operationOf(step: Step, isGlobal: boolean): Operation {
   const { type, signed } = step;
+  if (type === 'f32x2') step.refuse();
   if (isFloat(type)) {
     step.has('noftz');
     const op = step.pick('add', 'min', 'max') ?? step.refuse();

@@ -10,10 +10,10 @@ const shiftRight = (value: Value, count: Value, signed: boolean): Value =>
 
 const lowOnes = (like: Value, count: Value): Value => shiftLeft(like.like(1), count).sub(1);
 
-const join = (low: Value, high: Value): Value => low.resize('i64').or(high.resize('i64').shl(32));
+export const join = (low: Value, high: Value): Value => low.resize('i64').or(high.resize('i64').shl(32));
 
 /** A count from 0 to 32, as `.clamp` or `.wrap` makes it. */
-const limited = (step: Step, count: Value): Value =>
+export const shiftCount = (step: Step, count: Value): Value =>
   step.pick('clamp', 'wrap') === 'wrap' ? count.and(31) : count.min(32);
 
 const logic = (op: string) => (step: Step) => step.set(step.get(1).binary(op, step.get(2)));
@@ -78,7 +78,7 @@ export const BITS: Meanings = {
   shl: (step) => step.set(shiftLeft(step.get(1), step.get(2, 'u32'))),
   shr: (step) => step.set(shiftRight(step.get(1), step.get(2, 'u32'), step.signed)),
   shf(step) {
-    const [both, count] = [join(step.get(1), step.get(2)), limited(step, step.get(3))];
+    const [both, count] = [join(step.get(1), step.get(2)), shiftCount(step, step.get(3))];
     step.set((step.pick('l', 'r') === 'l' ? both.shl(count).shr(32) : both.shr(count)).resize('i32'));
   },
   popc: (step) => step.set(step.get(1).unary('popcnt').resize('i32'), 'u32'),
@@ -102,9 +102,9 @@ export const BITS: Meanings = {
     const mask = shiftLeft(lowOnes(into, length), position);
     step.set(into.and(mask.xor(-1)).or(field.shl(position).and(mask)));
   },
-  bmsk: (step) => step.set(shiftLeft(lowOnes(int(0), limited(step, step.get(2))), limited(step, step.get(1)))),
+  bmsk: (step) => step.set(shiftLeft(lowOnes(int(0), shiftCount(step, step.get(2))), shiftCount(step, step.get(1)))),
   szext(step) {
-    const count = limited(step, step.get(2, 'u32'));
+    const count = shiftCount(step, step.get(2, 'u32'));
     const spare = int(32).sub(count);
     step.set(count.eq(0).pick(0, step.get(1).shl(spare).shr(spare, step.signed)));
   },

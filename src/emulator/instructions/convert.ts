@@ -92,6 +92,7 @@ export const CONVERT: Meanings = {
   cvt(step) {
     const to = step.types[0] ?? step.refuse();
     if (step.types.length < 2 || step.types.some((type) => type[0] === 'e') || step.type.endsWith('x2')) step.refuse();
+    if (to === 'f32x2') step.refuse();
     if (step.has('pack')) return step.set(pack(step, to), 'b32');
     const sources = to.endsWith('x2') ? [step.get(2), step.get(1)] : [step.get(1)];
     step.set(packHalves(sources.map((source) => convertOne(step, source, to))), to);

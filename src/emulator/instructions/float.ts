@@ -1,9 +1,11 @@
+import type { PtxType } from '../../ptx/syntax.js';
 import { range } from '../../system/numbers.js';
 import { callHost } from '../compile/effects.js';
 import { hasFusedMultiplyAdd } from '../compile/features.js';
 import type { Value } from '../compile/value.js';
 import { EXACT_OPERATIONS, type ExactOperation } from '../run/exact-rounding.js';
 import { exp2, log2 } from './approximations.js';
+import { join } from './bits.js';
 import { flushTinyHalf, fromHalf, halvesOf, isHalf, packHalves, toHalf } from './half.js';
 import {
   canonicalNan,
@@ -19,29 +21,36 @@ import {
 } from './rounding.js';
 import type { Meanings, Step } from './step.js';
 
-/** The sources from operand 1 on, as floats: one row, or two for packed halves. */
-export function floatSources(step: Step, count: number): Value[][] {
-  const { type } = step;
-  const flushes = step.has('ftz');
-  const columns = range(count).map((index) => {
-    const source = step.get(1 + index);
-    if (!isHalf(type)) return [flushes ? flushTiny(source) : source];
+/** The one or two floats in an operand, low first. */
+function floatsIn(step: Step, index: number, type: PtxType): Value[] {
+  const [source, flushes] = [step.get(index, type), step.has('ftz')];
+  if (isHalf(type))
     return halvesOf(source, type).map((half) => fromHalf(flushes ? flushTinyHalf(half, type) : half, type));
-  });
-  return columns[0]!.map((_, row) => columns.map((column) => column[row]!));
+  const floats = type === 'f32x2' ? [0, 32].map((shift) => source.shr(shift).resize('i32').as('f32')) : [source];
+  return flushes ? floats.map(flushTiny) : floats;
 }
+
+/** The sources from operand 1 on, as floats: one row, or two if they are packed. */
+export function floatSources(step: Step, count: number, lastType = step.type): Value[][] {
+  const columns = range(count).map((index) => floatsIn(step, 1 + index, index === count - 1 ? lastType : step.type));
+  return columns[0]!.map((_, row) => columns.map((column) => column[row] ?? step.refuse()));
+}
+
+/** Mixed precision, as in `fma.rn.f32.f16`, names the type of the result and the addend first. */
+const resultType = (step: Step): PtxType => step.types[0]!;
 
 /** Computes each element, with the modifiers that every float instruction shares. */
 function elementwise(step: Step, count: number, compute: (a: Value, b: Value, c: Value) => Value): void {
-  const { type } = step;
-  const results = floatSources(step, count).map((row) => {
+  const type = resultType(step);
+  if (type !== step.type && (type !== 'f32' || !isHalf(step.type))) step.refuse();
+  const results = floatSources(step, count, type).map((row) => {
     let result = compute(row[0]!, row[1]!, row[2]!);
     if (step.has('sat')) result = saturate(result);
     if (step.has('relu')) result = result.le(0).pick(0, result);
     if (!isHalf(type)) return step.has('ftz') ? flushTiny(result) : result;
     return step.has('ftz') ? flushTinyHalf(toHalf(result, type), type) : toHalf(result, type);
   });
-  step.set(packHalves(results));
+  step.set(type === 'f32x2' ? join(results[0]!.asInteger(), results[1]!.asInteger()) : packHalves(results), type);
 }
 
 const roundingOf = (step: Step): Rounding => step.pick(...ROUNDINGS) ?? 'rn';
@@ -79,7 +88,7 @@ function fma(step: Step): void {
   const rounding = roundingOf(step);
   elementwise(step, 3, (a, b, c) => {
     const product = double(a).mul(double(b));
-    if (isHalf(step.type)) return toOddSingle(exactSum(product, double(c)));
+    if (isHalf(resultType(step))) return toOddSingle(exactSum(product, double(c)));
     if (rounding === 'rn' && hasFusedMultiplyAdd()) return a.fma(b, c);
     if (rounding === 'rn' && a.type === 'f32')
       return exactly('fmaSingle', rounding, double(a), double(b), double(c)).toFloat('f32');
@@ -121,14 +130,8 @@ export const FLOAT: Meanings = {
     elementwise(step, 2, (a, b) => {
       const quotient = viaDouble('div', roundingOf(step), a, b);
       // The fast form multiplies by a reciprocal, which for such a divisor is flushed to zero.
-      return withGpuNan(
-        isFast
-          ? b
-              .unary('abs')
-              .gt(2 ** 126)
-              .pick(a.mul(flushTiny(b.like(1).div(b))), quotient)
-          : quotient,
-      );
+      const isHuge = b.unary('abs').gt(2 ** 126);
+      return withGpuNan(isFast ? isHuge.pick(a.mul(flushTiny(b.like(1).div(b))), quotient) : quotient);
     });
   },
   rcp: (step) => approximate(step, (a) => viaDouble('div', roundingOf(step), a.like(1), a)),

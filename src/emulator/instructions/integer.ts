@@ -50,8 +50,7 @@ function accumulate(step: Step, op: 'add' | 'sub', a: Value, b: Value, type = st
   const result = carriesIn ? partial.binary(op, builder.segment.read(builder.carry).resize(a.type)) : partial;
   if (step.has('cc')) {
     const carry = op === 'add' ? partial.lt(a).or(result.lt(partial)) : a.lt(b).or(partial.lt(result));
-    const { guard } = step.instruction;
-    const kept = guard ? step.read(guard, 'pred').pick(carry, builder.segment.read(builder.carry)) : carry;
+    const kept = step.guarded(carry, () => builder.segment.read(builder.carry));
     builder.segment.written.set(builder.carry, kept);
   }
   step.set(result, type);

@@ -19,6 +19,7 @@ const HINT = /^(uni|aligned|sync|weak|cta|cluster|gpu|sys|gl|nc|ca|cg|cs|lu|cv|w
 export class Step {
   readonly types: PtxType[];
   private readonly unread: Set<string>;
+  private guardValue?: Value;
 
   constructor(
     readonly builder: Builder,
@@ -30,7 +31,8 @@ export class Step {
 
   /** The type of the sources. */
   get type(): PtxType {
-    return this.types.at(-1) ?? this.malformed('has no type');
+    // A modifier that is not known may be a newer type.
+    return this.types.at(-1) ?? (this.unread.size > 0 ? this.refuse() : this.malformed('has no type'));
   }
 
   get bits(): number {
@@ -146,8 +148,15 @@ export class Step {
         .resize(held.endsWith('64') ? 'i64' : 'i32', isSigned(type))
         .as(held);
     }
+    const kept = this.guarded(fitted, () => this.builder.read(target.name, target.type));
+    this.builder.write(target.name, target.type, kept);
+  }
+
+  /** `value` where the guard holds, and `old` elsewhere. The guard is read once, since it may be among the results. */
+  guarded(value: Value, old: () => Value): Value {
     const { guard } = this.instruction;
-    if (guard) fitted = this.read(guard, 'pred').pick(fitted, this.builder.read(target.name, target.type));
-    this.builder.write(target.name, target.type, fitted);
+    if (!guard) return value;
+    this.guardValue ??= this.read(guard, 'pred');
+    return this.guardValue.pick(value, old());
   }
 }

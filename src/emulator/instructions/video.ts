@@ -1,6 +1,7 @@
 import type { Operand } from '../../ptx/syntax.js';
 import { range } from '../../system/numbers.js';
 import type { Value } from '../compile/value.js';
+import { join, shiftCount } from './bits.js';
 import { TESTS } from './compare.js';
 import { clampInteger } from './integer.js';
 import { isSigned, type Meanings, type Step } from './step.js';
@@ -20,12 +21,9 @@ const OPERATIONS: Record<string, Operation> = {
 };
 
 const SHIFTS: Record<string, Operation> = {
-  vshl: (a, b, step) => a.shl(shiftCount(b, step)),
-  vshr: (a, b, step) => a.shr(shiftCount(b, step), true),
+  vshl: (a, b, step) => a.shl(shiftCount(step, b)),
+  vshr: (a, b, step) => a.shr(shiftCount(step, b), true),
 };
-
-const shiftCount = (count: Value, step: Step): Value =>
-  step.pick('clamp', 'wrap') === 'wrap' ? count.and(31) : count.min(32);
 
 /** The digits of a selector such as `.b3210`, lowest part first. */
 const selected = (operand: Operand): number[] | undefined =>
@@ -50,7 +48,7 @@ const merged = (into: Value, part: Value, index: number, bits: number): Value =>
 function packed(step: Step, operation: Operation, parts: number): void {
   const bits = 32 / parts;
   const [resultSigned, ...signed] = signsOf(step);
-  const both = step.get(1, 'b32').resize('i64').or(step.get(2, 'b32').resize('i64').shl(32));
+  const both = join(step.get(1, 'b32'), step.get(2, 'b32'));
   const source = (side: number, part: number): Value =>
     both.shr(bits * (selected(step.operand(1 + side))?.[part] ?? side * parts + part)).low(bits, signed[side]);
   const [saturates, sums] = [step.has('sat'), step.has('add')];
