@@ -1,4 +1,5 @@
-import { type Triple, volumeOf } from '../../gpus/shape.js';
+import { type Triple, volumeOf, warpsOf } from '../../gpus/shape.js';
+import { UnsupportedError } from '../../system/errors.js';
 import { alignUp } from '../../system/numbers.js';
 import { FIRST_WINDOW, joinAddress, type Memory, MOST_RUNNING_BLOCKS, rangeEntry, WINDOWS } from '../memory-map.js';
 import { BLOCK, WARP, WARP_LANES } from '../state.js';
@@ -19,19 +20,24 @@ export class BlockFrame {
     readonly sharedEnd: number,
   ) {}
 
-  /** Gives nothing when the job's scratch memory is used up. */
+  /** Gives nothing when the job's scratch memory is used up, and the frames made so far can run it all. */
   static create(memory: Memory, code: Code, job: Job): BlockFrame | undefined {
     const threads = volumeOf(job.block);
-    const warpCount = Math.ceil(threads / WARP_LANES);
+    const warpCount = warpsOf(job.block);
     const sharedEnd = code.dynamicSharedAddress + job.dynamicSharedBytes;
     const localBytes = threads * code.localBytesPerThread;
     const warpsAt = alignUp(code.globalsAt + 8 * job.globals.length, 64);
     const sharedAt = alignUp(warpsAt + warpCount * code.warpBytes, ALIGNMENT);
     const localAt = alignUp(sharedAt + sharedEnd, 64);
-    const units = Math.ceil((localAt + localBytes) / ALIGNMENT);
-    const number = Atomics.add(job.control, CONTROL.frames, 1);
-    const place = job.scratch.end - ALIGNMENT * (Atomics.add(job.control, CONTROL.scratchUsed, units) + units);
-    if (number >= MOST_RUNNING_BLOCKS || place < job.scratch.start) return undefined;
+    const frameBytes = alignUp(localAt + localBytes, ALIGNMENT);
+    const room = Math.min(Math.floor((job.scratch.end - job.scratch.start) / frameBytes), MOST_RUNNING_BLOCKS);
+    const number =
+      Atomics.load(job.control, CONTROL.frames) < room ? Atomics.add(job.control, CONTROL.frames, 1) : room;
+    if (number >= room) {
+      if (room > 0 && job.gridWorkspace === 0n) return undefined;
+      throw new UnsupportedError('a launch whose registers and local memory exceed the free part of 4 GiB');
+    }
+    const place = job.scratch.end - (number + 1) * frameBytes;
 
     const set = (field: number, ...values: number[]): void => memory.words.set(values, (place + field) / 4);
     set(BLOCK.ntid, ...job.block);

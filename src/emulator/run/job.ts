@@ -36,7 +36,7 @@ export interface Job extends Shape {
   control: Int32Array;
 }
 
-export const CONTROL = { nextChunk: 0, scratchUsed: 1, frames: 2, stop: 3, helpers: 4, length: 5 } as const;
+export const CONTROL = { nextChunk: 0, frames: 1, stop: 2, helpers: 3, length: 4 } as const;
 
 export const newControl = (): Int32Array => new Int32Array(new SharedArrayBuffer(4 * CONTROL.length));
 

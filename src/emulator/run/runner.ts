@@ -1,5 +1,4 @@
 import { coordinatesOf, volumeOf } from '../../gpus/shape.js';
-import { UnsupportedError } from '../../system/errors.js';
 import { range } from '../../system/numbers.js';
 import type { Position } from '../site.js';
 import { BLOCK, PARKED, SEGMENT_MASK, STATUS, WARP } from '../state.js';
@@ -19,7 +18,7 @@ const FAIRNESS = 256;
 export type BlockSource = () => number;
 
 /** Hands out a job's blocks in order, in chunks, to any number of threads. */
-export function sharedBlocks({ polls }: Code, { grid, block, control }: Job): BlockSource {
+function sharedBlocks({ polls }: Code, { grid, block, control }: Job): BlockSource {
   const blocks = volumeOf(grid);
   const worthwhile = polls ? 1 : Math.min(Math.ceil(16384 / volumeOf(block)), Math.ceil(blocks / 64));
   const chunk = Math.max(worthwhile, Math.ceil(blocks / 2 ** 30));
@@ -88,10 +87,7 @@ export class Runner {
 
   private admit(): boolean {
     const frame = this.idle.pop() ?? BlockFrame.create(this.machine.memory, this.code, this.job);
-    if (!frame) {
-      if (this.job.gridWorkspace === 0n && this.running.length > 0) return false;
-      throw new UnsupportedError('a launch whose registers and local memory exceed the free part of 4 GiB');
-    }
+    if (!frame) return false;
     const index = this.nextBlock();
     if (index < 0) {
       this.idle.push(frame);
