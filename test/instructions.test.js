@@ -3,7 +3,10 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { DriverDevice } from '../dist/device/driver-device.js';
 import { EmulatedDevice } from '../dist/device/emulated-device.js';
+import { Emulator } from '../dist/emulator/emulator.js';
+import { Kernel } from '../dist/emulator/kernel.js';
 import { gpuNamed } from '../dist/gpus/models.js';
+import { PLAIN_SAMPLING } from '../dist/gpus/texture.js';
 import { parsePtx } from '../dist/ptx/parse.js';
 import { groupBy } from '../dist/system/collections.js';
 import { range } from '../dist/system/numbers.js';
@@ -121,4 +124,103 @@ test('short rows of an initial value run together, as they do in ptxas', () => {
   const words = new Int32Array(6);
   emulator.read(address, words);
   assert.deepEqual([...words], [1, 2, 3, 0, 0, 0]);
+});
+
+/** Runs a kernel's body with `helpers` more threads, and gives its faults and the words at `out`, 128 for each block. */
+async function launch(body, { blocks = 1, threads = 32, helpers = 0, prepare = () => {} } = {}) {
+  const module = parsePtx(`.version 8.3 .target sm_90 .entry k(.param .u64 words) {
+    .reg .b64 out, wide; .reg .b32 thread, r<4>; .reg .f32 f<4>; .reg .pred p;
+    ld.param.u64 out, [words]; mov.u32 thread, %tid.x; mad.lo.u32 r0, %ctaid.x, 32, thread; mad.wide.u32 out, r0, 16, out;
+    ${body} }`);
+  const machine = new Emulator(132, helpers);
+  try {
+    prepare(machine);
+    const { address, bytes } = machine.allocator.allocate(512 * blocks);
+    const { faults } = await machine.launch({
+      kernel: Kernel.of(module, module.functions.get('k')),
+      grid: [blocks, 1, 1],
+      block: [threads, 1, 1],
+      dynamicSharedBytes: 0,
+      addressOf: assert.fail,
+      arguments: new Uint8Array(BigUint64Array.of(address).buffer),
+    });
+    return { faults, words: [...new Uint32Array(Uint8Array.from(machine.bytesAt(address, bytes)).buffer)] };
+  } finally {
+    await machine.close();
+  }
+}
+
+test('a launch runs if one block fits in memory, however many threads would like to help', async () => {
+  const body = (bytes) => `.local .b8 stack[${bytes}]; mov.b32 r1, 0;
+    again: add.u32 r1, r1, 1; setp.lt.u32 p, r1, 40000; @p bra again;
+    setp.eq.u32 p, thread, 0; @p st.global.b32 [out], r1;`;
+  const shape = { blocks: 16, threads: 1024, helpers: 1 };
+  const { words } = await launch(body(600_000), shape);
+  assert.deepEqual(words.filter(Boolean), Array(16).fill(40000));
+  await assert.rejects(launch(body(1_100_000), shape), /local memory exceed/);
+});
+
+/** Adds a texture of one row of floats, given as their bits. Handles count from 1. */
+function addRow(machine, bits) {
+  const { address, bytes } = machine.allocator.allocate(4 * bits.length);
+  machine.bytesAt(address, bytes).set(new Uint8Array(Uint32Array.from(bits).buffer));
+  const format = { kind: 'float', channels: 1, channelBytes: 4 };
+  machine.addTexture({ ...PLAIN_SAMPLING, ...format, address, extent: [bits.length, 1, 1], pitch: bytes });
+}
+
+const FETCH = 'tex.1d.v4.f32.s32 {f0, f1, f2, f3}, [wide, {thread}];';
+const column = (words, index) => words.filter((_, at) => at % 4 === index);
+
+test('each lane fetches from its own texture, and gets the very bits', async () => {
+  const rows = [0x3f800000, 0x7f800001].map((first) => range(32).map((index) => first + index));
+  const prepare = (machine) => rows.map((row) => addRow(machine, row));
+  const choose = 'rem.u32 r1, thread, 3; and.b32 r1, r1, 1; add.u32 r1, r1, 1; cvt.u64.u32 wide, r1;';
+  const { words } = await launch(`${choose} ${FETCH} st.global.f32 [out], f0;`, { prepare });
+  assert.deepEqual(
+    column(words, 0),
+    range(32).map((lane) => rows[(lane % 3) & 1][lane]),
+  );
+});
+
+test('a filtered signed byte has 16 bits of precision at the centre of its element too, as on the H100', async () => {
+  const prepare = (machine) => {
+    addRow(machine, [256 - 123]);
+    Object.assign(machine.textures.get(1n), {
+      kind: 'signed',
+      channelBytes: 1,
+      readsNormalized: true,
+      isFiltered: true,
+    });
+  };
+  const body = 'mov.b64 wide, 1; tex.2d.v4.f32.f32 {f0, f1, f2, f3}, [wide, {0.5, 0.5}]; st.global.f32 [out], f0;';
+  const { words } = await launch(body, { prepare });
+  assert.equal(new Float32Array(Uint32Array.from(words).buffer)[0], Math.fround(-31735 / 32767));
+});
+
+test('a dead texture is blamed on the first thread that uses it', async () => {
+  const { faults } = await launch(`setp.lt.u32 p, thread, 5; selp.b64 wide, 1, 9, p; ${FETCH}`, {
+    prepare: (machine) => addRow(machine, [0]),
+  });
+  assert.deepEqual(
+    faults.map(({ kind, thread }) => [kind, thread]),
+    [['bad-texture', [5, 0, 0]]],
+  );
+});
+
+test('a texture and a surface with the same number stay apart, as the driver keeps them', async () => {
+  const prepare = (machine) => {
+    for (const value of [11, 22]) addRow(machine, Array(32).fill(value));
+    const [texture, surface] = machine.textures.values();
+    machine.textures.get = (_, isSurface) => (isSurface ? surface : texture);
+  };
+  const body = `mov.b64 wide, 1; ${FETCH} suld.b.1d.b32.trap r1, [wide, {0}]; st.global.f32 [out], f0; st.global.b32 [out+4], r1;`;
+  assert.deepEqual((await launch(body, { prepare })).words.slice(0, 2), [11, 22]);
+});
+
+test('a texture fetch leaves the product of a tensor core alone', async () => {
+  const body = `.reg .f32 d<4>; mov.b32 r1, 0x3c003c00; mov.b64 wide, 1; mov.b32 f0, 0;
+    mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {d0, d1, d2, d3}, {r1, r1}, {r1}, {f0, f0, f0, f0};
+    ${FETCH} st.global.v4.f32 [out], {d0, d1, d2, d3};`;
+  const { words } = await launch(body, { prepare: (machine) => addRow(machine, [0]) });
+  assert.deepEqual(new Float32Array(Uint32Array.from(words).buffer), new Float32Array(128).fill(8));
 });

@@ -57,11 +57,15 @@ export const placeOf = (address: bigint): number => Number(address & 0xffffffffn
 export class Memory {
   readonly bytes: Buffer;
   readonly words: Uint32Array;
+  readonly singles: Float32Array;
+  readonly doubles: Float64Array;
   readonly view: DataView;
 
   constructor(readonly wasm = new WebAssembly.Memory({ initial: MEMORY_PAGES, maximum: MEMORY_PAGES, shared: true })) {
     this.bytes = Buffer.from(wasm.buffer);
     this.words = new Uint32Array(wasm.buffer);
+    this.singles = new Float32Array(wasm.buffer);
+    this.doubles = new Float64Array(wasm.buffer);
     this.view = new DataView(wasm.buffer);
   }
 

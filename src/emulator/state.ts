@@ -14,11 +14,21 @@ function struct<Field extends string>(sizes: Record<Field, number>): Record<Fiel
 
 export const BARRIER = struct({ arrivals: 4, expected: 4, ayes: 4, voters: 4 });
 
+/** What a texture instruction and the sampler pass each other: rows, with one value for each lane. */
+export const TEXELS = struct({
+  handles: 8 * WARP_LANES,
+  /** x, y and z, as doubles. */
+  coordinates: 3 * 8 * WARP_LANES,
+  layers: 4 * WARP_LANES,
+  channels: 4 * 4 * WARP_LANES,
+});
+
 /** After these fields come the kernel's arguments, then the addresses of its variables. */
 export const BLOCK = struct({
   barriers: BARRIERS * BARRIER.end,
-  /** Where host functions leave results that are wider than one value. */
-  results: 2048,
+  /** A tensor core's result: up to 256 doubles. */
+  product: 2048,
+  texels: TEXELS.end,
   sharedWindow: 8,
   localWindow: 8,
   paramWindow: 8,

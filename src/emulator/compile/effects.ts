@@ -95,4 +95,20 @@ export function callHost(name: HostFunction, inputs: Input[], variance = Varianc
   return new Value('call', result!, args, `$${name}`, variance);
 }
 
+/** A call that serves a run of neighbouring lanes at once. Its last argument says how many. */
+export class PackCall extends Value {
+  constructor(
+    private readonly name: HostFunction,
+    private readonly inputs: Input[],
+    lanes = 1,
+  ) {
+    const { op, args, immediate } = callHost(name, [...inputs, lanes]);
+    super(op, 'void', args, immediate, Variance.Lane);
+  }
+
+  forLanes(lanes: number): PackCall {
+    return new PackCall(this.name, this.inputs, lanes);
+  }
+}
+
 export const isWrite = (effect: Value): boolean => effect instanceof Atomic || /\.store|^call$/.test(effect.op);

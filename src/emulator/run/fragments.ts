@@ -92,7 +92,7 @@ export function multiplyFragments(
   const run = elementsPerRegister(FRAGMENT_TYPES[aType]!);
   const next = gather(memory.view, warp >>> 0, 0, { role: 'a', outer: m, inner: k, run }, FRAGMENT_TYPES[aType]!, a);
   gather(memory.view, warp >>> 0, next, { role: 'b', outer: n, inner: k, run }, FRAGMENT_TYPES[bType]!, b);
-  const place = frame.place + BLOCK.results;
+  const place = frame.place + BLOCK.product;
   for (let row = 0; row < m; row++) {
     for (let column = 0; column < n; column++) {
       let total = 0;

@@ -1,6 +1,6 @@
 import { range } from '../../../system/numbers.js';
 import type { Builder } from '../builder.js';
-import { Locate, Require } from '../effects.js';
+import { Locate, PackCall, Require } from '../effects.js';
 import type { LoopBody, Outputs } from '../outputs.js';
 import type { Segment } from '../segment.js';
 import { Value, Variance, walk } from '../value.js';
@@ -15,7 +15,7 @@ const LARGEST_WIDE_BODY = 700;
 function isLaneByLane(effect: Value): boolean {
   if (effect instanceof Locate) return effect.length !== undefined || effect.base.isLate;
   if (effect instanceof Require) return effect.isLate || effect.args[0]!.known !== undefined;
-  return effect.op === 'call' || effect.op.startsWith('v128');
+  return (effect.op === 'call' && !(effect instanceof PackCall)) || effect.op.startsWith('v128');
 }
 
 /** A bit for each lane that holds a truth. */

@@ -2,7 +2,7 @@ import { groupBy, remember } from '../../../system/collections.js';
 import { range } from '../../../system/numbers.js';
 import type { Builder } from '../builder.js';
 import { boundsOf } from '../checks.js';
-import { Atomic, Incoming, isWrite, Locate, Require, Transfer } from '../effects.js';
+import { Atomic, Incoming, isWrite, Locate, PackCall, Require, Transfer } from '../effects.js';
 import type { Register, Segment } from '../segment.js';
 import { int, LANE, peek, Value, Variance, walk } from '../value.js';
 import { laneBase } from '../writer.js';
@@ -65,6 +65,7 @@ export class Widener {
     if (value === LANE) return Pack.line(width, width === 32 ? int(0) : LANE, 1);
     if (value instanceof Incoming) return this.incoming(value.register);
     if (value instanceof Locate) return this.locate(value);
+    if (value instanceof PackCall) return Pack.line(width, this.perform(value.forLanes(width)));
     const args = value.args.map((arg) => this.packOf(arg));
     const [first, second] = args as [Pack, Pack];
     if (value instanceof Transfer) {
