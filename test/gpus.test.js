@@ -85,6 +85,11 @@ int main() {
   );
 });
 
+test('compute capability 11.0 holds fewer warps and blocks than 10.0', () => {
+  const occupancy = (threads) => occupancyOf({ capability: 110 }, { threads, sharedBytes: 0 });
+  assert.deepEqual([occupancy(32).blocksPerSm, occupancy(256).warpsPerSm], [24, 48]);
+});
+
 test('an estimate ignores outliers, and is stable only with enough quiet samples', () => {
   assert.deepEqual(estimateOf([10, 1000, 9, 11, 8]), { median: 10, noise: 0.2, samples: 5 });
   assert.equal(isStable(estimateOf(Array(5).fill(1))), false);

@@ -19,38 +19,41 @@ export const LARGEST_GRID = [2 ** 31 - 1, 65535, 65535] as const;
 /** More needs cudaFuncSetAttribute. */
 export const DEFAULT_SHARED_BYTES_PER_BLOCK = 48 * 1024;
 
-function architecture(
+type Row = [
+  capability: number,
   warps: number,
   blocks: number,
   sharedKiB: number,
   cacheKiB: number,
   singles: number,
   doubles: number,
-): Architecture {
-  return {
-    warpsPerSm: warps,
-    blocksPerSm: blocks,
-    sharedBytesPerSm: sharedKiB * 1024,
-    reservedSharedBytes: sharedKiB % 32 === 0 ? 0 : 1024,
-    cacheBytesPerSm: cacheKiB * 1024,
-    singlesPerClock: singles,
-    doublesPerClock: doubles,
-  };
-}
+];
 
-const ARCHITECTURES: [number, Architecture][] = [
-  [70, architecture(64, 32, 96, 128, 64, 32)],
-  [75, architecture(32, 16, 64, 96, 64, 2)],
-  [80, architecture(64, 32, 164, 192, 64, 32)],
-  [86, architecture(48, 16, 100, 128, 128, 2)],
-  [87, architecture(48, 16, 164, 192, 128, 2)],
-  [89, architecture(48, 24, 100, 128, 128, 2)],
-  [90, architecture(64, 32, 228, 256, 128, 64)],
-  [100, architecture(64, 32, 228, 256, 128, 64)],
-  [103, architecture(64, 32, 228, 256, 128, 2)],
-  [120, architecture(48, 24, 100, 128, 128, 2)],
+const ROWS: Row[] = [
+  [70, 64, 32, 96, 128, 64, 32],
+  [75, 32, 16, 64, 96, 64, 2],
+  [80, 64, 32, 164, 192, 64, 32],
+  [86, 48, 16, 100, 128, 128, 2],
+  [87, 48, 16, 164, 192, 128, 2],
+  [89, 48, 24, 100, 128, 128, 2],
+  [90, 64, 32, 228, 256, 128, 64],
+  [100, 64, 32, 228, 256, 128, 64],
+  [103, 64, 32, 228, 256, 128, 2],
+  [110, 48, 24, 228, 256, 128, 2],
+  [120, 48, 24, 100, 128, 128, 2],
 ];
 
 /** `capability` is 90 for 9.0. One that is not listed gets the nearest older one. */
-export const architectureOf = (capability: number): Architecture =>
-  (ARCHITECTURES.findLast(([known]) => known <= capability) ?? ARCHITECTURES[0]!)[1];
+export function architectureOf(capability: number): Architecture {
+  const [, warpsPerSm, blocksPerSm, sharedKiB, cacheKiB, singlesPerClock, doublesPerClock] =
+    ROWS.findLast(([known]) => known <= capability) ?? ROWS[0]!;
+  return {
+    warpsPerSm,
+    blocksPerSm,
+    sharedBytesPerSm: sharedKiB * 1024,
+    reservedSharedBytes: capability >= 80 ? 1024 : 0,
+    cacheBytesPerSm: cacheKiB * 1024,
+    singlesPerClock,
+    doublesPerClock,
+  };
+}
