@@ -119,6 +119,26 @@ test('an instruction of an unknown type is refused only when a thread reaches it
   );
 });
 
+test("a generic address is known by its space, and a kernel's parameters count as global too", async () => {
+  const spaces = ['global', 'const', 'shared', 'local', 'param'];
+  const address = { global: 'g', const: 'c+7', shared: 's', local: 'l', param: 'out' };
+  const checks = spaces.flatMap((own) =>
+    spaces.map(
+      (asked) => `mov.u64 at, ${address[own]}; cvta.${own}.u64 at, at; isspacep.${asked} p, at;
+        selp.b32 r, 1, 0, p; st.global.u8 [to], r; add.u64 to, to, 1;`,
+    ),
+  );
+  const text = `.version 8.3 .target sm_90 .global .b8 g[8]; .const .b8 c[8]; .entry k(.param .u64 out) {
+    .shared .b8 s[8]; .local .b8 l[8]; .reg .b64 at, to; .reg .b32 r; .reg .pred p;
+    ld.param.u64 to, [out]; ${checks.join(' ')} }`;
+  const [out, answers] = [emulator.allocate(25), new Uint8Array(25)];
+  const shape = { grid: [1, 1, 1], block: [1, 1, 1], dynamicSharedBytes: 0 };
+  emulator.launch(emulator.load(parsePtx(text)).kernel('k'), shape, new Uint8Array(BigUint64Array.of(out).buffer));
+  await emulator.synchronize();
+  emulator.read(out, answers);
+  assert.deepEqual(answers.join('').match(/.{5}/g), ['10000', '01000', '00100', '00010', '10001']);
+});
+
 test('short rows of an initial value run together, as they do in ptxas', () => {
   const { address } = emulator.load(parsePtx('.version 8.0 .global .s32 a[3][2] = {{1}, {2, 3}};')).variable('a');
   const words = new Int32Array(6);

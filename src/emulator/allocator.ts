@@ -1,6 +1,14 @@
 import { MemlaneError } from '../system/errors.js';
 import { alignUp } from '../system/numbers.js';
-import { FIRST_FREE_PLACE, FIRST_WINDOW, joinAddress, MEMORY_BYTES, type Memory, rangeEntry } from './memory-map.js';
+import {
+  FIRST_FREE_PLACE,
+  FIRST_WINDOW,
+  joinAddress,
+  MEMORY_BYTES,
+  type Memory,
+  rangeEntry,
+  rangeOf,
+} from './memory-map.js';
 
 export interface Piece {
   address: bigint;
@@ -76,7 +84,7 @@ export class Allocator {
   }
 
   free({ address, place }: Piece): void {
-    const range = Number(address >> 32n);
+    const range = rangeOf(address);
     const room = this.reserved.get(range)!;
     this.reserved.delete(range);
     this.memory.setRange(rangeEntry(range), 0n, 0, 0);

@@ -20,6 +20,8 @@ export interface Program {
   routines: Map<PtxFunction, Routine>;
   /** Every function that a call can reach. */
   calleesOf(call: Instruction): PtxFunction[];
+  /** The variables in constant memory that it names. */
+  constants: Variable[];
   sharedAddresses: Map<Variable, number>;
   staticSharedBytes: number;
   dynamicSharedAddress: number;
@@ -50,7 +52,10 @@ const addressTaken = new WeakMap<PtxModule, PtxFunction[]>();
 export function gatherProgram(module: PtxModule, kernel: PtxFunction): Program {
   const calleesOf = (call: Instruction): PtxFunction[] => {
     const { target, inputs, outputs } = calleeOperand(call);
-    if (target?.kind === 'symbol') return [module.functions.get(target.name)].filter((callee) => !!callee?.body) as [];
+    if (target?.kind === 'symbol') {
+      const callee = module.functions.get(target.name);
+      return callee?.body ? [callee] : [];
+    }
     return remember(addressTaken, module, () => functionsWithAddressTaken(module)).filter(
       ({ parameters, results }) => parameters.length === inputs.length && results.length === outputs.length,
     );
@@ -78,8 +83,22 @@ export function gatherProgram(module: PtxModule, kernel: PtxFunction): Program {
   }
   const stackBytes = depths.get(kernel)!;
   const spare = Math.max(0, ...[...routines.values()].map(({ cycle, frameBytes }) => (cycle.length ? frameBytes : 0)));
-  const shared = placeShared(module, [...routines.keys()]);
-  return { module, kernel, routines, calleesOf, stackBytes, localBytesPerThread: stackBytes + spare, ...shared };
+  const owners = [...routines.keys()];
+  const named = new Set(symbolsIn(owners.flatMap(instructionsOf)));
+  const constants = [...named]
+    .flatMap((name) => module.variables.get(name) ?? [])
+    .filter(({ space }) => space === 'const');
+  const shared = placeShared(module, owners, named);
+  return {
+    module,
+    kernel,
+    routines,
+    calleesOf,
+    constants,
+    stackBytes,
+    localBytesPerThread: stackBytes + spare,
+    ...shared,
+  };
 }
 
 function planRoutine(owner: PtxFunction, blocks: Block[], cycle: PtxFunction[]): Omit<Routine, 'bytesBelow'> {
@@ -122,10 +141,10 @@ function registersAcrossBlocks(blocks: Block[]): Routine['saved'] {
 function placeShared(
   module: PtxModule,
   owners: PtxFunction[],
+  named: Set<string>,
 ): Pick<Program, 'sharedAddresses' | 'staticSharedBytes' | 'dynamicSharedAddress'> {
-  const used = new Set(symbolsIn(owners.flatMap(instructionsOf)));
   const all = [...module.variables.values(), ...owners.flatMap((owner) => owner.body!().variables)].filter(
-    ({ name, space }) => space === 'shared' && used.has(name),
+    ({ name, space }) => space === 'shared' && named.has(name),
   );
   const sized = all.filter(({ bytes }) => bytes > 0);
   const { offsets, end } = layOut(sized, RESERVED_SHARED_BYTES);

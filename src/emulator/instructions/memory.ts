@@ -1,10 +1,10 @@
 import { bytesOf, type Operand, type PtxType } from '../../ptx/syntax.js';
 import { range } from '../../system/numbers.js';
-import { valueTypeOf } from '../compile/builder.js';
-import { load, store } from '../compile/effects.js';
-import { blockField, constant, peek, THIS_BLOCK, Value, Variance } from '../compile/value.js';
-import { FIRST_WINDOW, WINDOWS, type Window } from '../memory-map.js';
-import type { AccessKind } from '../site.js';
+import { type Builder, valueTypeOf } from '../compile/builder.js';
+import { Locate, load, store } from '../compile/effects.js';
+import { blockField, constant, int, peek, THIS_BLOCK, Value, Variance } from '../compile/value.js';
+import { FIRST_WINDOW, MOST_RUNNING_BLOCKS, WINDOWS, type Window } from '../memory-map.js';
+import type { AccessKind, AccessSpace } from '../site.js';
 import { BLOCK } from '../state.js';
 import { addressOperand, locate, spaceOf, windowOf } from './addressing.js';
 import { isSigned, type Meanings, type Step } from './step.js';
@@ -74,7 +74,7 @@ function storeElements(step: Step): void {
   const bytes = bytesOf(type);
   const values = elements.map((element) => step.read(element, type));
   const fold = (total: Value, value: Value): Value => total.mul(0x9e3779b1).add(value.asInteger().resize('i64'));
-  Object.assign(place, { stored: values.reduce(fold, constant('i64', 0)) });
+  if (place instanceof Locate) place.stored = values.reduce(fold, constant('i64', 0));
   if (!isIndivisible) {
     for (const [index, value] of values.entries())
       step.builder.effect(store(place, offset + index * bytes, value, bytes));
@@ -116,10 +116,23 @@ export function copyAsync(step: Step): void {
   }
 }
 
-function isInWindow(address: Value, window?: Window): Value {
+function isInWindow(address: Value, window: Window): Value {
   const index = address.shr(32).resize('i32').sub(FIRST_WINDOW);
-  const isAny = index.lt(0x10000);
-  return window ? isAny.and(index.and(3).eq(WINDOWS.indexOf(window))) : isAny;
+  return index.lt(4 * MOST_RUNNING_BLOCKS).and(index.and(3).eq(WINDOWS.indexOf(window)));
+}
+
+/** Constant variables lie in global memory here, so their addresses tell them apart. */
+const isConstant = (builder: Builder, address: Value): Value =>
+  builder.program.constants.reduce(
+    (found, { name, bytes }) => found.or(address.sub(builder.addressOf(name)).lt(bytes)),
+    int(0),
+  );
+
+function isInSpace(builder: Builder, address: Value, space: AccessSpace): Value {
+  if (space === 'const') return isConstant(builder, address);
+  if (space === 'shared' || space === 'local' || space === 'param') return isInWindow(address, space);
+  // A kernel's parameters lie within the global space.
+  return isInWindow(address, 'shared').or(isInWindow(address, 'local')).or(isConstant(builder, address)).not();
 }
 
 export const MEMORY: Meanings = {
@@ -131,10 +144,5 @@ export const MEMORY: Meanings = {
     const address = step.get(1, 'u64');
     step.set(window ? (isToSpace ? address.sub(window) : address.add(window)) : address);
   },
-  isspacep(step) {
-    const [space, address] = [spaceOf(step), step.get(1, 'u64')];
-    const window = WINDOWS.find((name) => name === space);
-    if (window) step.set(isInWindow(address, window), 'pred');
-    else step.set(space === 'global' ? isInWindow(address).not() : constant('i32', 0), 'pred');
-  },
+  isspacep: (step) => step.set(isInSpace(step.builder, step.get(1, 'u64'), spaceOf(step)), 'pred'),
 };

@@ -35,7 +35,7 @@ export function exactSum(a: Value, b: Value): Required<Exact> {
   return { nearest, rest: a.sub(nearest.sub(fromB)).add(b.sub(fromB)) };
 }
 
-export function residualOf({ nearest, rest }: Exact, rounded: Value): Value {
+function residualOf({ nearest, rest }: Exact, rounded: Value): Value {
   const difference = nearest.sub(rounded.toFloat('f64'));
   return rest ? difference.add(rest) : difference;
 }

@@ -35,7 +35,7 @@ export function hostFunctions(current: () => Execution): Implementations {
     surface: served(surfacePlace),
     multiplyFragments: (...args: [number, number, number, number, number, number]) =>
       multiplyFragments(current(), ...args),
-    nanoseconds: () => ((performance.timeOrigin % 1e6) + performance.now()) * 1e6,
+    nanoseconds: () => Number(process.hrtime.bigint()),
     sin: Math.sin,
     cos: Math.cos,
     tanh: Math.tanh,
