@@ -98,11 +98,11 @@ void collectTimes(uint32_t flags) {
   channel.flush();
 }
 
-void postEvent(const char *name, Word status = 0, const char *text = "") {
+void postEvent(const char *name, uint32_t status = 0, const char *text = "") {
   Channel &channel = Channel::get();
   std::lock_guard lock(channel.mutex);
   postClocks(channel);
-  Call call = {channel.intern(name), channel.internStack(nullptr, 0), threadId(), 0, status, nanoseconds(), nanoseconds(), 0, {channel.intern(text)}};
+  Call call = {channel.intern(name), channel.internStack(nullptr, 0), threadId(), 0, status, 0, nanoseconds(), nanoseconds(), 0, {channel.intern(text)}};
   channel.post(EVENT, &call, sizeof call);
   channel.flush();
 }
@@ -134,11 +134,10 @@ void CUPTIAPI onCall(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, c
   call.begin = *data.correlationData;
   copyArguments(call, interest, data.functionParams);
   if (!isEntering) {
-    // The upper half says whether another call made this one.
-    call.status = Word(--cudaDepth > 0) << 32;
-    if (data.functionReturnValue) call.status |= *static_cast<uint32_t *>(data.functionReturnValue);
-    if (uint32_t(call.status) == 0 && (interest == MAKES || interest == LOADS)) call.made = *reinterpret_cast<Word *>(call.args[0]);
-    if (uint32_t(call.status) == 0 && interest == COPIES) {
+    call.isNested = --cudaDepth > 0;
+    if (data.functionReturnValue) call.status = *static_cast<uint32_t *>(data.functionReturnValue);
+    if (call.status == 0 && (interest == MAKES || interest == LOADS)) call.made = *reinterpret_cast<Word *>(call.args[0]);
+    if (call.status == 0 && interest == COPIES) {
       call.made = describeCopy(data.functionName, call.args);
       call.args[15] = nanoseconds();  // The time for a digest is not the program's.
     }

@@ -29,7 +29,8 @@ enum Operation : uint64_t { RETURN, READ, WRITE, GATHER, INVOKE };
 
 struct Call {
   uint32_t name, stack, thread, correlation;
-  Word status, begin, end, made, args[16];
+  uint32_t status, isNested;  // Nested calls are made within another, and not by the program's own flow.
+  Word begin, end, made, args[16];
 };
 
 // The C library's own, which clocks.h hides.
@@ -49,6 +50,9 @@ inline uint32_t threadId() {
   return id;
 }
 
+// Whether memlane has this thread run a function of the program's. The thread then holds the channel's lock.
+inline thread_local bool isInCallback;
+
 class Channel {
  public:
   std::mutex mutex;  // Guards all that follows.
@@ -58,7 +62,9 @@ class Channel {
     static Channel *channel = [] {
       pthread_atfork(nullptr, nullptr, [] {
         close(channel->socket_);
+        const Word forkedFrom = channel->pid_ ? channel->pid_ : channel->forkedFrom_;
         channel = new Channel;
+        channel->forkedFrom_ = forkedFrom;
       });
       return new Channel;
     }();
@@ -125,7 +131,8 @@ class Channel {
     socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (::connect(socket_, reinterpret_cast<sockaddr *>(&address), sizeof address) != 0) abandon();
     if (readlink("/proc/self/exe", executable_, sizeof executable_ - 1) < 0) *executable_ = 0;
-    const Word hello[] = {Word(getpid()), runtimeVersion, reinterpret_cast<Word>(scratch_), sizeof scratch_};
+    pid_ = getpid();
+    const Word hello[] = {pid_, runtimeVersion, reinterpret_cast<Word>(scratch_), sizeof scratch_, forkedFrom_};
     post(HELLO, hello, sizeof hello);
   }
 
@@ -172,12 +179,15 @@ class Channel {
     std::string name(nameBytes, 0);
     receive(a, sizeof a);
     receive(name.data(), nameBytes);
+    isInCallback = function;
     if (!function) function = dlsym(name.rfind("cu", 0) == 0 ? dlopen("libcuda.so.1", RTLD_LAZY) : RTLD_DEFAULT, name.c_str());
     Word result = function ? reinterpret_cast<Word (*)(...)>(function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]) : ~Word(0);
+    isInCallback = false;
     post(DATA, &result, sizeof result);
   }
 
   int socket_ = -1;
+  Word pid_ = 0, forkedFrom_ = 0;
   std::once_flag connected_;
   std::string outgoing_;
   char incoming_[65536], *unread_ = incoming_, *received_ = incoming_;

@@ -40,7 +40,7 @@ inline void noteClock(void *caller) {
 inline void postClocks(Channel &channel, Word lastReturn = 0) {
   for (ClockRead *read : {&firstRead, &lastRead}) {
     if (!read->caller) continue;
-    Call call = {channel.intern("clock"), channel.internStack(&read->caller, 1), threadId(), 0, 0, read->at, lastReturn, 0, {read->number}};
+    Call call = {channel.intern("clock"), channel.internStack(&read->caller, 1), threadId(), 0, 0, 0, read->at, lastReturn, 0, {read->number}};
     channel.post(EVENT, &call, sizeof call);
     read->caller = nullptr;
   }

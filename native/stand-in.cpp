@@ -1,5 +1,6 @@
 // Stands in for libcudart when there is no GPU: every call goes to memlane, which answers it on the emulator.
 #include <cstdarg>
+#include <utility>
 
 #include "channel.h"
 #include "clocks.h"
@@ -11,38 +12,44 @@ using namespace memlane;
 static Word forward(const char *name, Word first, va_list rest) {
   constexpr Word NOT_PERMITTED = 800;
   static thread_local Word lastReturn;
-  if (cudaDepth > 0) return NOT_PERMITTED;
+  // A signal's handler may have cut into a message.
+  if (cudaDepth > 0 && !isInCallback) return NOT_PERMITTED;
   int savedErrno = errno;
   Call call = {};
   call.thread = threadId();
+  call.isNested = std::exchange(isInCallback, false);
   call.begin = nanoseconds();
   call.end = lastReturn;
   call.args[0] = first;
   for (int i = 1; i < 16; i++) call.args[i] = va_arg(rest, Word);
   Stack stack = Stack::current();
   Channel &channel = Channel::get(RUNTIME_VERSION);
-  std::lock_guard lock(channel.mutex);
+  std::unique_lock lock(channel.mutex, std::defer_lock);
+  if (!call.isNested) lock.lock();
   call.name = channel.intern(name);
   call.stack = channel.internStack(stack.frames, stack.depth);
   postClocks(channel, lastReturn);
   cudaDepth++;
   Word result = channel.ask(call);
   cudaDepth--;
+  isInCallback = call.isNested;
   lastReturn = nanoseconds();
   errno = savedErrno;
   return result;
 }
 
-#define ALIAS(name, suffix) EXPORT Word name##suffix(Word, ...) __attribute__((alias(#name)));
-#define FORWARD(name)                          \
+#define DEFINE(name)                           \
   EXPORT Word name(Word first, ...) {          \
     va_list rest;                              \
     va_start(rest, first);                     \
     Word result = forward(#name, first, rest); \
     va_end(rest);                              \
     return result;                             \
-  }                                            \
-  ALIAS(name, _ptds) ALIAS(name, _ptsz) ALIAS(name, _v2) ALIAS(name, _v2_ptsz)
+  }
+#define ALIAS(name, of) EXPORT Word name(Word, ...) __attribute__((alias(#of)));
+// Code built for per-thread default streams calls twins whose names end in _ptsz or _ptds.
+#define FORWARD(name) \
+  DEFINE(name) ALIAS(name##_v2, name) DEFINE(name##_ptsz) ALIAS(name##_ptds, name##_ptsz) ALIAS(name##_v2_ptsz, name##_ptsz)
 
 #include "calls.inc"
 

@@ -43,6 +43,9 @@ export const CUDA_ERRORS = {
   cudaErrorNotSupported: [801, 'operation not supported'],
   cudaErrorStreamCaptureUnsupported: [900, 'operation not permitted when stream is capturing'],
   cudaErrorStreamCaptureInvalidated: [901, 'operation failed due to a previous error during capture'],
+  cudaErrorStreamCaptureUnmatched: [903, 'capture was not ended in the same stream as it began'],
+  cudaErrorStreamCaptureUnjoined: [904, 'capturing stream has unjoined work'],
+  cudaErrorStreamCaptureImplicit: [906, 'operation would make the legacy stream depend on a capturing blocking stream'],
   cudaErrorGraphExecUpdateFailure: [
     910,
     'the graph update was not performed because it included changes which violated constraints specific to instantiated graph update',
@@ -53,6 +56,8 @@ export const CUDA_ERRORS = {
 export type CudaErrorName = keyof typeof CUDA_ERRORS;
 
 const NAMES = new Map(Object.entries(CUDA_ERRORS).map(([name, [code]]) => [code as number, name as CudaErrorName]));
+
+export const [NOT_READY] = CUDA_ERRORS.cudaErrorNotReady;
 
 /** The driver uses the same numbers. */
 export const errorNameOf = (code: number): CudaErrorName | undefined => NAMES.get(code);

@@ -1,8 +1,9 @@
 import type { HostProcess } from '../runtime/host.js';
+import { letEventLoopRun } from '../system/event-loop.js';
 import { PAGE_BYTES } from '../system/libc.js';
 import { alignUp, range } from '../system/numbers.js';
 import type { HostSite, HostSites } from './host-sites.js';
-import type { Socket } from './socket.js';
+import { POLL_MS, readable, type Socket } from './socket.js';
 import {
   type Activity,
   COMMAND_BYTES,
@@ -34,6 +35,8 @@ export class Connection implements HostProcess {
   readonly sites: HostSite[] = [];
   pid = 0;
   runtimeVersion = 0;
+  /** The process whose memory it began as a copy of, if that had reached memlane. */
+  forkedFrom = 0;
   /** Memory there that is memlane's to use. Buffers passed to `invoke` are copied to its start. */
   scratch = { address: 0n, bytes: 0 };
   private session?: Session;
@@ -46,14 +49,22 @@ export class Connection implements HostProcess {
 
   /** Deals with one message. */
   serve(): void | Promise<void> {
+    return this.handle(...this.receive());
+  }
+
+  private receive(into?: Uint8Array): [type: Message, payload: Buffer] {
     const type = this.socket.read(HEADER_BYTES, header).readUInt32LE(0);
-    const payload = this.socket.read(header.readUInt32LE(4));
+    return [type, this.socket.read(header.readUInt32LE(4), into)];
+  }
+
+  private handle(type: Message, payload: Buffer): void | Promise<void> {
     const wordAt = (index: number): bigint => payload.readBigUInt64LE(8 * index);
     switch (type) {
       case Message.Hello:
         this.pid = Number(wordAt(0));
         this.runtimeVersion = Number(wordAt(1));
         this.scratch = { address: wordAt(2), bytes: Number(wordAt(3)) };
+        this.forkedFrom = Number(wordAt(4));
         this.session = this.startSession(this);
         return;
       case Message.Name:
@@ -91,7 +102,7 @@ export class Connection implements HostProcess {
 
   private reply(into?: Uint8Array): Buffer {
     this.socket.flush();
-    return this.socket.read(this.socket.read(HEADER_BYTES, header).readUInt32LE(4), into);
+    return this.receive(into)[1];
   }
 
   read(address: bigint, bytes: number, into?: Uint8Array): Buffer {
@@ -122,7 +133,24 @@ export class Connection implements HostProcess {
     return this.reply();
   }
 
-  invoke(target: bigint | string, ...args: Argument[]): bigint {
+  invoke(name: string, ...args: Argument[]): bigint {
+    this.startCall(name, args);
+    return this.reply().readBigUInt64LE();
+  }
+
+  async callBack(address: bigint, ...args: bigint[]): Promise<void> {
+    this.startCall(address, args);
+    this.socket.flush();
+    for (;;) {
+      // A callback may take any time, and memlane must still hear signals.
+      while (!this.socket.hasInput()) if (!readable([this.socket.descriptor], POLL_MS)[0]) await letEventLoopRun();
+      const [type, payload] = this.receive();
+      if (type === Message.Data) return;
+      await this.handle(type, payload);
+    }
+  }
+
+  private startCall(target: bigint | string, args: Argument[]): void {
     let used = 0;
     const words = new BigUint64Array(8);
     for (const [index, arg] of args.entries()) {
@@ -135,6 +163,5 @@ export class Connection implements HostProcess {
     this.command(Operation.Invoke, typeof target === 'string' ? 0n : target, name.length);
     this.socket.write(new Uint8Array(words.buffer));
     this.socket.write(name);
-    return this.reply().readBigUInt64LE();
   }
 }

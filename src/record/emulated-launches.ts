@@ -1,4 +1,5 @@
 import type { Emulator, Launch } from '../emulator/emulator.js';
+import { rangeOf } from '../emulator/memory-map.js';
 import type { Outcome } from '../emulator/run/job.js';
 import { dataIndependent } from '../replay/data-dependence.js';
 import type { MemorySource } from '../replay/paged-space.js';
@@ -8,7 +9,7 @@ import type { LaunchLog } from './launch-log.js';
 /** The emulator's memory, as replay reads it. `near` finds the allocation whose range an address is in. */
 export function emulatorSource(emulator: Emulator, near: (address: bigint) => Allocation | undefined): MemorySource {
   const allocationNear = (address: bigint): Allocation | undefined =>
-    near(address) ?? emulator.ownAllocations().find((own) => own.address >> 32n === address >> 32n);
+    near(address) ?? emulator.ownAllocations().find((own) => rangeOf(own.address) === rangeOf(address));
   return {
     fetchBytes: 4096,
     allocationNear,

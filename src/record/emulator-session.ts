@@ -10,7 +10,7 @@ import type { Connection, Session } from './connection.js';
 import { emulatorSource, runEmulated } from './emulated-launches.js';
 import type { LaunchLog } from './launch-log.js';
 import { modelResources } from './resources.js';
-import { addStep, detailsByName, noteErrorsRead, type Occasion } from './step-log.js';
+import { ALL_STREAMS, addStep, detailsByName, noteErrorsRead, type Occasion } from './step-log.js';
 import { noteDefinedKernels } from './unlaunched.js';
 import type { WireCall } from './wire.js';
 
@@ -18,6 +18,8 @@ export interface EmulatedProgram extends Omit<Setting, 'witness'> {
   run: Run;
   log: LaunchLog;
   startedAt: number;
+  /** By process: the calls that registered its kernels and variables, which a forked child does not repeat. */
+  registrations: Map<number, Call[]>;
   shouldStop(): boolean;
 }
 
@@ -39,13 +41,13 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
       }),
     async launch(launch, site) {
       const { group, outcome } = await runEmulated(stage, records.get(launch.kernel.entry)!, launch, site);
-      addStep(run, { ...occasion, site }, { kind: 'launch', group, stream: context.workingStream });
+      addStep(run, { ...occasion, site }, { kind: 'launch', group, stream: context.workingStream.id });
       return outcome;
     },
     failed: (failure, code) => addFailure(run, { ...failure, kernel: code && records.get(code.entry) }),
     allocated: (allocation) => log.blanks.add(allocation),
     wrote: (address, bytes) => log.blanks.wrote(address, bytes),
-    did: (details) => void addStep(run, occasion, { stream: context.workingStream, ...details }),
+    did: (details) => void addStep(run, occasion, { stream: context.workingStream.id, ...details }),
     missed: (gap) => addGap(run, gap),
   };
   const context = new Context(
@@ -57,29 +59,44 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
   /** Each call brings the time at which the thread's last one returned, so the time in memlane can be left out. */
   const clocks = new Map<number, { real: number; own: number }>();
   let latest = 0;
-  function occasionOf({ name, stack, thread, begin, end: lastReturn }: WireCall): Occasion {
+  function occasionOf({ stack, thread, begin, end: lastReturn }: WireCall, name: string): Occasion {
     const clock = remember(clocks, thread, () =>
       clocks.size === 0 ? { real: program.startedAt, own: 0 } : { real: begin, own: latest },
     );
     clock.own += Math.max(0, begin - Math.max(clock.real, lastReturn));
     clock.real = begin;
     latest = Math.max(latest, clock.own);
-    return { name: connection.names[name]!, site: connection.sites[stack]!, thread, begin: clock.own, end: clock.own };
+    return { name, site: connection.sites[stack]!, thread, begin: clock.own, end: clock.own };
+  }
+
+  const inherited = [...(program.registrations.get(connection.forkedFrom) ?? [])];
+  const registrations = [...inherited];
+  program.registrations.set(connection.pid, registrations);
+
+  function noteAnswered({ name, words }: Call): void {
+    const { workingStream, captures, version } = context;
+    const details = detailsByName(name, words);
+    // CUDA 13 remembers a GPU's properties, so there a query costs nothing.
+    if (!details || captures.of(workingStream) || (details.kind === 'query' && version >= 13000)) return;
+    addStep(run, occasion, details.stream === ALL_STREAMS ? details : { ...details, stream: workingStream.id });
   }
 
   return {
-    async question(call) {
-      occasion = occasionOf(call);
-      const { name, site } = occasion;
-      noteErrorsRead(run, name);
-      if (name === '__cudaUnregisterFatBinary') addStep(run, occasion, { kind: 'exit' });
-      const status = await answer(new Call(name, call.words, call.thread, site, connection), context);
-      const details = status === 0n && context.capturing.size === 0 ? detailsByName(name, call.words) : undefined;
-      // CUDA 13 remembers a GPU's properties, so there a query costs nothing.
-      if (details && (details.kind !== 'query' || connection.runtimeVersion < 13000)) addStep(run, occasion, details);
+    async question(asked) {
+      const { names, sites } = connection;
+      const call = new Call(names[asked.name]!, asked.words, asked.thread, sites[asked.stack]!, connection);
+      noteErrorsRead(run, call.name);
+      if (asked.isNested) return answer(call, context, true);
+      occasion = occasionOf(asked, call.name);
+      for (const { name, words, thread, site } of inherited.splice(0))
+        await answer(new Call(name, words, thread, site, connection), context);
+      if (call.name.startsWith('__cudaRegister')) registrations.push(call);
+      if (call.name === '__cudaUnregisterFatBinary') addStep(run, occasion, { kind: 'exit' });
+      const status = await answer(call, context);
+      if (status === 0n) noteAnswered(call);
       return status;
     },
-    event: (call) => void addStep(run, occasionOf(call), detailsByName('clock', call.words)!),
+    event: (call) => void addStep(run, occasionOf(call, 'clock'), detailsByName('clock', call.words)!),
     activity() {},
     closed() {
       noteDefinedKernels(run, new Set([...context.kernels.values()].flatMap(({ owner }) => owner.module ?? [])));

@@ -21,7 +21,15 @@ export async function recordOnEmulator(command: Command, run: Run, log: LaunchLo
     const libraries = await Promise.all(
       majors.map(async (major) => join(await buildStandIn(major, forwarded), runtimeLibrary(major))),
     );
-    const program = { emulator, sharing, run, log, gpu: run.gpu, shouldStop: supervisor.shouldStop };
+    const program = {
+      emulator,
+      sharing,
+      run,
+      log,
+      gpu: run.gpu,
+      registrations: new Map(),
+      shouldStop: supervisor.shouldStop,
+    };
     await supervisor.run({ ...preloading(libraries), CUDA_VISIBLE_DEVICES: '' }, (connection) =>
       emulatorSession(connection, { ...program, startedAt: supervisor.startedAt }),
     );

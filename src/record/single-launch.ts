@@ -1,12 +1,14 @@
 import type { Device } from '../device/device.js';
 import { EmulatedDevice } from '../device/emulated-device.js';
 import { Kernel } from '../emulator/kernel.js';
+import { rangeOf } from '../emulator/memory-map.js';
 import { NEAR_MISS_BYTES } from '../emulator/run/address-space.js';
 import { mostSharedBytesPerBlock, refusalOf } from '../gpus/launch-limits.js';
 import { bindArguments, findKernel } from '../launch/bind.js';
 import type { LaunchExpression } from '../launch/parse.js';
 import type { PtxModule } from '../ptx/syntax.js';
 import { type Allocation, addFailure, contains, type Run } from '../results/run.js';
+import { errorFor } from '../runtime/calls/launches.js';
 import { MemlaneError } from '../system/errors.js';
 import { timeOnDevice } from '../timing/on-device.js';
 import { emulatorSource, runEmulated } from './emulated-launches.js';
@@ -37,7 +39,7 @@ export async function recordSingleLaunch(
   const site = { source: record.source };
   const refusal = refusalOf(run.gpu, resources, expression);
   if (refusal) {
-    addFailure(run, { call: 'cudaLaunchKernel', error: 'cudaErrorInvalidValue', site, kernel: record, refusal });
+    addFailure(run, { call: 'cudaLaunchKernel', error: errorFor(refusal), site, kernel: record, refusal });
     return;
   }
 
@@ -58,7 +60,7 @@ export async function recordSingleLaunch(
   const shouldStop = (): boolean => interruption.aborted;
   if (device instanceof EmulatedDevice) {
     const source = emulatorSource(device.emulator, (address) =>
-      allocations.find((own) => own.address >> 32n === address >> 32n),
+      allocations.find((own) => rangeOf(own.address) === rangeOf(address)),
     );
     const { outcome } = await runEmulated({ emulator: device.emulator, log, source, shouldStop }, record, launch, site);
     for (const { stream, text } of outcome?.printed ?? []) process[stream].write(text);
@@ -72,7 +74,8 @@ export async function recordSingleLaunch(
     );
   const source = { allocationAt, allocationNear, fetchBytes: 65536, read: device.read.bind(device) };
   const services = { multiprocessors: run.gpu.multiprocessors, gridWorkspace: 0n, textures: new Map() };
-  if (!kernel.lowered.usesHeap)
+  if (kernel.lowered.usesHeap) record.whyUnreplayed = 'it calls malloc, which replay follows only in a whole program';
+  else
     log.noteFaults(record, kernel, await log.examine(record, { launch, source, services, shouldStop }), source, false);
   const group = log.count(record, expression, site);
   try {

@@ -13,6 +13,9 @@ const LONGEST_PATH = 107;
 /** Most answers come within microseconds, far sooner than a sleeping thread wakes. */
 export const SPIN_MS = 0.1;
 
+/** The longest that a wait keeps the event loop from turning. */
+export const POLL_MS = 2;
+
 export class Disconnected extends Error {}
 
 /** Which of these descriptors can be read, after waiting at most `milliseconds` for one. */

@@ -6,6 +6,8 @@ import { Intervals } from '../system/intervals.js';
 /** Keeps memlane's own memory bounded. */
 const MOST_STEPS = 1_200_000;
 
+export const ALL_STREAMS = -1;
+
 export interface Occasion {
   name: string;
   site: CallSite;
@@ -38,7 +40,7 @@ export function detailsByName(name: string, words: BigUint64Array): StepDetails 
     case 'DeviceSynchronize':
     case 'ThreadSynchronize':
     case 'CtxSynchronize':
-      return { kind: 'wait', stream: -1 };
+      return { kind: 'wait', stream: ALL_STREAMS };
     case 'StreamSynchronize':
     case 'StreamQuery':
       return { kind: 'wait', stream: word(0) };

@@ -7,7 +7,7 @@ import { MemlaneError } from '../system/errors.js';
 import { eventLoopIsDue, letEventLoopRun } from '../system/event-loop.js';
 import { Connection, type Session } from './connection.js';
 import { HostSites } from './host-sites.js';
-import { Disconnected, listen, readable, Socket, SPIN_MS } from './socket.js';
+import { Disconnected, listen, POLL_MS, readable, Socket, SPIN_MS } from './socket.js';
 import { monotonicSeconds } from './step-log.js';
 
 export interface Command {
@@ -97,7 +97,7 @@ export class Supervisor {
       const isIdle = performance.now() > spinUntil;
       if (!isIdle && !eventLoopIsDue()) continue;
       const descriptors = [listener, ...[...this.connections].map(({ socket }) => socket.descriptor)];
-      const [isKnocking, ...others] = readable(descriptors, isIdle && !hasEnded ? 2 : 0);
+      const [isKnocking, ...others] = readable(descriptors, isIdle && !hasEnded ? POLL_MS : 0);
       if (isKnocking) {
         this.connections.add(new Connection(new Socket(listener), this.sites, startSession));
         this.connectionCount++;

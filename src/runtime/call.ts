@@ -19,15 +19,27 @@ export function fail(error: CudaErrorName, reason?: string, fix = ''): never {
 /** The words after the six that x86-64 passes in registers. A struct of more than 16 bytes always goes there. */
 export const ON_STACK = 6;
 
+/** Without the endings that name a version of a call, or its twin for per-thread default streams. */
+export const plainName = (name: string): string => name.replace(/(_v\d+|_pt(ds|sz))+$/, '');
+
+export const isPerThread = (name: string): boolean => name.endsWith('_ptsz') || name.endsWith('_ptds');
+
 /** One call of the runtime, with its arguments as the words that they were passed in. */
 export class Call {
+  readonly name: string;
+  /** Whether stream 0 means the thread's own default stream. */
+  readonly isPerThread: boolean;
+
   constructor(
-    readonly name: string,
+    symbol: string,
     readonly words: BigUint64Array,
     readonly thread: number,
     readonly site: CallSite,
     readonly host: HostProcess,
-  ) {}
+  ) {
+    this.isPerThread = isPerThread(symbol);
+    this.name = this.isPerThread ? plainName(symbol) : symbol;
+  }
 
   pointer(index: number): bigint {
     return this.words[index]!;

@@ -5,16 +5,17 @@ import type { Gpu } from '../gpus/models.js';
 import type { Image } from '../gpus/texture.js';
 import { moduleOf } from '../ptx/image.js';
 import type { PtxModule } from '../ptx/syntax.js';
-import { NO_PTX_FIX } from '../results/run.js';
+import { type CallSite, NO_PTX_FIX } from '../results/run.js';
 import { remember } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
 import { type Call, fail } from './call.js';
-import type { Graph, GraphNode, NodeType, Stream, StreamEvent, Work } from './graph.js';
+import type { Graph, GraphNode, NodeType, Work } from './graph.js';
 import { Handles } from './handles.js';
 import type { HostProcess, Witness } from './host.js';
 import { type Block, ProcessMemory } from './memory.js';
 import type { RegisteredModule, RegisteredSymbol } from './modules.js';
 import type { Sharing } from './sharing.js';
+import { Captures, LEGACY_STREAM, PER_THREAD_STREAM, type Stream, type StreamEvent } from './streams.js';
 
 export interface CudaArray extends Image {
   block: Block;
@@ -36,12 +37,11 @@ export interface Setting {
 export type Handler = (call: Call, context: Context) => unknown;
 export type Handlers = Record<string, Handler>;
 
-const PER_THREAD_STREAM = 2n;
-
 /** All that the runtime keeps for one process. Work is done when it is queued, so every stream is always idle. */
 export class Context {
   readonly memory: ProcessMemory;
-  readonly modules = new Handles<RegisteredModule>('module');
+  /** By the address of nvcc's wrapper, which also serves as the handle, and so is the same in a forked child. */
+  readonly modules = new Map<bigint, RegisteredModule>();
   readonly kernels = new Map<bigint, RegisteredSymbol>();
   readonly variables = new Map<bigint, RegisteredSymbol>();
   readonly streams = new Handles<Stream>('stream');
@@ -50,18 +50,21 @@ export class Context {
   readonly graphs = new Handles<Graph>('graph', 'cudaErrorInvalidValue');
   readonly nodes = new Handles<GraphNode>('graph node', 'cudaErrorInvalidValue');
   readonly executables = new Handles<Map<GraphNode, Work>>('executable graph', 'cudaErrorInvalidValue');
-  readonly capturing = new Set<Stream>();
+  readonly captures = new Captures();
   readonly lastErrors = new Map<number, CudaErrorName>();
   /** Limits, flags and attributes that change nothing here, kept only to be read back. */
   readonly settings = new Map<string, bigint>();
+  /** The strings that have been handed out, by their text. */
+  readonly texts = new Map<string, bigint>();
   /** A kernel's crash is noticed when the program next waits for the GPU. From then on every call fails. */
   crash?: { error: CudaErrorName; isNoticed: boolean };
   /** Since the program last waited. */
   hasLaunched = false;
-  /** The handle of the stream that the present call was given. */
-  workingStream = 0;
+  private readonly legacyStream: Stream = { id: 0, flags: 0, priority: 0 };
+  /** The stream that the present call works on. */
+  workingStream = this.legacyStream;
   printed: Outcome['printed'] = [];
-  private readonly defaultStreams = new Map<number, Stream>();
+  private readonly perThreadStreams = new Map<number, bigint>();
 
   constructor(
     readonly setting: Setting,
@@ -90,10 +93,19 @@ export class Context {
     return owner.loaded;
   }
 
-  stream(call: Call, handle: bigint): Stream {
-    this.workingStream = Number(handle);
-    if (handle > PER_THREAD_STREAM) return this.streams.get(handle);
-    return remember(this.defaultStreams, call.thread, () => ({ flags: 0, priority: 0 }));
+  addStream(flags = 0, priority = 0): bigint {
+    const stream = { id: 0, flags, priority };
+    stream.id = Number(this.streams.add(stream));
+    return BigInt(stream.id);
+  }
+
+  /** Looks a stream up, and makes it the working one. */
+  stream({ isPerThread, thread }: Call, given: bigint): Stream {
+    const handle = given || (isPerThread ? PER_THREAD_STREAM : LEGACY_STREAM);
+    if (handle === LEGACY_STREAM) this.workingStream = this.legacyStream;
+    else if (handle !== PER_THREAD_STREAM) this.workingStream = this.streams.get(handle);
+    else this.workingStream = this.streams.get(remember(this.perThreadStreams, thread, () => this.addStream()));
+    return this.workingStream;
   }
 
   addNode(graph: Graph, type: NodeType, work: Work, after: GraphNode[]): GraphNode {
@@ -105,14 +117,36 @@ export class Context {
 
   /** Does a stream's work, or adds it to the graph that is being captured. */
   enqueue(stream: Stream, type: NodeType, work: Work): void | Promise<void> {
-    const { capture } = stream;
-    if (capture) capture.frontier = [this.addNode(capture.graph, type, work, capture.frontier)];
+    this.captures.checkWork(stream);
+    const capture = this.captures.of(stream);
+    if (capture)
+      capture.frontiers.set(stream, [this.addNode(capture.graph, type, work, capture.frontiers.get(stream)!)]);
     else if (!this.crash) return work();
+  }
+
+  /** Ends all that the program has made on the device. */
+  reset(site: CallSite): void {
+    this.crash = undefined;
+    this.synchronize();
+    this.memory.reset(site);
+    const { streams, perThreadStreams, events, arrays, executables, captures, lastErrors, settings } = this;
+    for (const table of [streams, perThreadStreams, events, arrays, executables, captures.active, lastErrors, settings])
+      table.clear();
+    for (const module of this.modules.values()) module.loaded = undefined;
+    for (const kernel of this.kernels.values()) kernel.mostDynamicSharedBytes = undefined;
   }
 
   /** What happens when a program waits for the GPU: kernels' text appears, and so does their crash. */
   synchronize(): void {
     this.hasLaunched = false;
+    this.print();
+    if (!this.crash) return;
+    this.crash.isNoticed = true;
+    fail(this.crash.error);
+  }
+
+  /** Hands over what kernels have printed. */
+  print(): void {
     for (const stream of ['stdout', 'stderr'] as const) {
       const text = Buffer.concat(this.printed.filter((part) => part.stream === stream).map((part) => part.text));
       if (text.length === 0) continue;
@@ -124,8 +158,5 @@ export class Context {
       this.host.invoke('fflush', file);
     }
     this.printed = [];
-    if (!this.crash) return;
-    this.crash.isNoticed = true;
-    fail(this.crash.error);
   }
 }

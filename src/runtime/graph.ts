@@ -49,20 +49,8 @@ export async function runAll(works: Iterable<Work>): Promise<void> {
   for (const work of works) await work();
 }
 
-/** While a stream is captured, its work becomes nodes that follow `frontier`. */
-export interface Capture {
-  graph: Graph;
-  frontier: GraphNode[];
-}
-
-export interface Stream {
-  flags: number;
-  priority: number;
-  capture?: Capture;
-}
-
-export interface StreamEvent {
-  isTimed: boolean;
-  recordedAt?: number;
-  capture?: Capture;
+export function withAncestors(nodes: GraphNode[]): Set<GraphNode> {
+  const found = new Set(nodes);
+  for (const { after } of found) for (const earlier of after) found.add(earlier);
+  return found;
 }

@@ -22,6 +22,10 @@ export class Handles<T> {
     return this.objects.get(handle) ?? fail(this.error, `the ${this.kind} was never created, or has been destroyed`);
   }
 
+  clear(): void {
+    this.objects.clear();
+  }
+
   remove(handle: bigint): T {
     const object = this.get(handle);
     this.objects.delete(handle);

@@ -11,8 +11,10 @@ export interface HostProcess extends ForeignMemory {
   write(address: bigint, bytes: Uint8Array): void;
   /** The values that an array of pointers points to, one after another. */
   gather(pointers: bigint, sizes: number[]): Buffer;
-  /** Calls a function there, by its address or its name. A buffer is passed as a pointer to a copy of it. */
-  invoke(target: bigint | string, ...args: (bigint | number | Uint8Array)[]): bigint;
+  /** Calls a library's function there. A buffer is passed as a pointer to a copy of it. */
+  invoke(name: string, ...args: (bigint | number | Uint8Array)[]): bigint;
+  /** Calls one of the program's own functions, and serves the calls that it makes meanwhile. */
+  callBack(address: bigint, ...args: bigint[]): Promise<void>;
 }
 
 export interface KernelIdentity {

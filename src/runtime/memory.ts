@@ -5,17 +5,18 @@ import type { Gpu } from '../gpus/models.js';
 import { type Allocation, type CallSite, contains, LEAST_FOLLOWED_BYTES } from '../results/run.js';
 import type { Residence } from '../results/timeline.js';
 import { MemlaneError } from '../system/errors.js';
-import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE } from '../system/libc.js';
+import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PAGE_BYTES, PROT_READ_WRITE } from '../system/libc.js';
 import { fail } from './call.js';
 import type { HostProcess } from './host.js';
 import type { Sharing } from './sharing.js';
 
 export interface Block extends Allocation, Piece {
-  /** A variable's or an array's memory is not for cudaFree. */
-  owner: 'program' | 'runtime';
+  /**
+   * The runtime's memory, such as a variable's or an array's, is not for cudaFree. A graph's has the same address at
+   * each of its launches, so here it is allocated once, and stays.
+   */
+  owner: 'program' | 'runtime' | 'graph';
   isArray?: boolean;
-  /** A graph's memory has the same address at each of its launches, so here it is allocated once, and stays. */
-  isGraphs?: boolean;
 }
 
 /** Ordinary host memory given to cudaHostRegister. Kernels see a mirror of it, which is kept in step around them. */
@@ -34,6 +35,21 @@ const LARGEST_SENT_COPY = 32 * 1024;
 const STAGE_BYTES = 2 ** 20;
 const MADV_DONTNEED = 4;
 const O_RDWR_CLOEXEC = 0x80002;
+
+/** For each run of pages that differ, its first changed byte and the end of its last. */
+function* changedSpans(before: Buffer, after: Buffer): Generator<[start: number, end: number]> {
+  const differs = (at: number): boolean =>
+    !before.subarray(at, at + PAGE_BYTES).equals(after.subarray(at, at + PAGE_BYTES));
+  for (let page = 0; page < after.length; page += PAGE_BYTES) {
+    if (!differs(page)) continue;
+    let start = page;
+    while (differs(page)) page += PAGE_BYTES;
+    let end = Math.min(page, after.length);
+    while (before[start] === after[start]) start++;
+    while (before[end - 1] === after[end - 1]) end--;
+    yield [start, end];
+  }
+}
 
 /** One process's allocations, and the means of moving bytes between them and the process. */
 export class ProcessMemory {
@@ -102,8 +118,13 @@ export class ProcessMemory {
     for (const { address, bytes } of blocks) this.host.invoke('madvise', address, bytes, MADV_DONTNEED);
   }
 
-  get live(): Block[] {
+  private get live(): Block[] {
     return [...this.blocks.values()].filter(({ freedAt }) => !freedAt);
+  }
+
+  reset(site: CallSite): void {
+    this.registrations.length = 0;
+    for (const block of this.live) this.free(block, site);
   }
 
   /** Gives back all that a process that has ended was holding. */
@@ -188,11 +209,20 @@ export class ProcessMemory {
     return registration.mirror.address + (address - registration.address);
   }
 
-  /** Brings the mirrors up to date for a launch, or the process after one. */
-  reconcile(direction: Direction): void {
-    for (const { address, mirror } of this.registrations) {
-      if (mirror) this.transfer(direction, address, this.bytesAt(mirror.address, mirror.bytes)!);
+  /** Runs a launch on fresh mirrors. Only what it changes goes back, since other threads may be writing beside that. */
+  async withMirrors<T>(launch: () => Promise<T>): Promise<T> {
+    const mirrors = this.registrations.flatMap(({ address, mirror }) => {
+      if (!mirror) return [];
+      const own = this.bytesAt(mirror.address, mirror.bytes)!;
+      this.transfer('in', address, own);
+      return { address, own, before: Buffer.from(own) };
+    });
+    const result = await launch();
+    for (const { address, own, before } of mirrors) {
+      for (const [start, end] of changedSpans(before, own))
+        this.transfer('out', address + BigInt(start), own.subarray(start, end));
     }
+    return result;
   }
 
   private transfer(direction: Direction, address: bigint, own: Buffer): void {

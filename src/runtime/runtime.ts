@@ -2,7 +2,7 @@ import { CUDA_ERRORS, type CudaErrorName } from '../cuda/error-codes.js';
 import { EmulatorFullError } from '../emulator/allocator.js';
 import { MemlaneError, UnsupportedError } from '../system/errors.js';
 import { type Call, CudaFailure, fail } from './call.js';
-import { ARRAY_CALLS } from './calls/arrays.js';
+import { ARRAY_CALLS, FORMAT_CALLS } from './calls/arrays.js';
 import { COPY_CALLS } from './calls/copies.js';
 import { DEVICE_CALLS } from './calls/device.js';
 import { ERROR_CALLS } from './calls/errors.js';
@@ -15,7 +15,10 @@ import { TEXTURE_CALLS } from './calls/textures.js';
 import type { Context } from './context.js';
 
 /** These need no working device, so they go on working after a kernel has crashed. */
-const UNFAILING = new Map(Object.entries({ ...REGISTRATION_CALLS, ...ERROR_CALLS, ...DEVICE_CALLS }));
+const UNFAILING = new Map(Object.entries({ ...REGISTRATION_CALLS, ...ERROR_CALLS, ...FORMAT_CALLS, ...DEVICE_CALLS }));
+
+/** These do not touch the device, so a stream's callback may make them, or end the program. */
+const HOST_ONLY = new Set(Object.keys({ ...REGISTRATION_CALLS, ...ERROR_CALLS, ...FORMAT_CALLS }));
 
 const OTHERS = new Map(
   Object.entries({
@@ -32,9 +35,15 @@ const OTHERS = new Map(
 export const RUNTIME_CALLS = [...UNFAILING.keys(), ...OTHERS.keys()];
 
 /** Answers one call of the CUDA runtime on the emulator, and gives what it returns. */
-export async function answer(call: Call, context: Context): Promise<bigint> {
+export async function answer(call: Call, context: Context, isInCallback = false): Promise<bigint> {
   try {
-    context.workingStream = 0;
+    if (!isInCallback) context.stream(call, 0n);
+    else if (!HOST_ONLY.has(call.name))
+      fail(
+        'cudaErrorNotPermitted',
+        "it is made in a stream's callback",
+        'let the callback signal a thread that makes it',
+      );
     const unfailing = UNFAILING.get(call.name);
     if (!unfailing && context.crash?.isNoticed) fail(context.crash.error);
     const handler = unfailing ?? OTHERS.get(call.name);

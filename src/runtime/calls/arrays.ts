@@ -40,12 +40,15 @@ function allocateArray(call: Call, context: Context, givenExtent: Triple, flags:
   call.giveWords(0, context.arrays.add({ ...image, block, description, givenExtent, flags }));
 }
 
-export const ARRAY_CALLS: Handlers = {
+export const FORMAT_CALLS: Handlers = {
   // A struct this large is returned through a hidden first argument.
   cudaCreateChannelDesc(call) {
     call.giveInts(0, ...[1, 2, 3, 4, 5].map((index) => call.int(index)));
     return call.pointer(0);
   },
+};
+
+export const ARRAY_CALLS: Handlers = {
   cudaMallocArray: (call, context) => allocateArray(call, context, [call.size(2), call.size(3), 0], call.int(4)),
   cudaMalloc3DArray: (call, context) =>
     allocateArray(call, context, [0, 1, 2].map((word) => call.size(ON_STACK + word)) as Triple, call.int(2)),

@@ -2,19 +2,22 @@ import type { Triple } from '../../gpus/shape.js';
 import { COPY_3D_BYTES, type Corner, inArray, KIND, linear, planCopy, planCopy3D, planFill } from '../boxes.js';
 import { type Call, fail, ON_STACK } from '../call.js';
 import type { Context, Handlers } from '../context.js';
-import { runAll, type Work } from '../graph.js';
+import { type NodeType, runAll, type Work } from '../graph.js';
 import { symbolPiece } from './memory.js';
 
 type Plan = (call: Call, context: Context) => Work;
+
+function now(call: Call, context: Context, type: NodeType, plan: Plan): void | Promise<void> {
+  context.captures.checkWork(context.workingStream);
+  if (type === 'memcpy') context.synchronize();
+  return plan(call, context)();
+}
 
 /** A call, and its twin that takes a stream as argument `streamAt`. */
 function withAsync(name: string, streamAt: number, plan: Plan): Handlers {
   const type = name.startsWith('cudaMemset') ? 'memset' : 'memcpy';
   return {
-    [name](call, context) {
-      if (type === 'memcpy') context.synchronize();
-      return plan(call, context)();
-    },
+    [name]: (call, context) => now(call, context, type, plan),
     [`${name}Async`]: (call, context) =>
       context.enqueue(context.stream(call, call.pointer(streamAt)), type, plan(call, context)),
   };
@@ -78,13 +81,8 @@ export const COPY_CALLS: Handlers = {
   }),
   cudaMemcpy2DArrayToArray(call, context) {
     const extent = rectangle(call, 6);
-    return planCopy(
-      context,
-      arrayAt(call, context, 0, extent),
-      arrayAt(call, context, 3, extent),
-      extent,
-      call.int(8),
-    )();
+    const [to, from] = [arrayAt(call, context, 0, extent), arrayAt(call, context, 3, extent)];
+    return now(call, context, 'memcpy', () => planCopy(context, to, from, extent, call.int(8)));
   },
   cudaMemcpyBatchAsync(call, context) {
     const [targets, sources, sizes] = [0, 1, 2].map((index) => call.pointers(index, call.size(3)));

@@ -18,12 +18,8 @@ const keptInt = (setter: string, getter: string, initial: number): Handlers => (
 });
 
 function reset(call: Call, context: Context): void {
-  context.crash = undefined;
-  context.synchronize();
-  context.lastErrors.clear();
-  context.memory.registrations.length = 0;
-  for (const block of context.memory.live) context.memory.free(block, call.site);
-  for (const { owner } of [...context.kernels.values(), ...context.variables.values()]) owner.loaded = undefined;
+  context.reset(call.site);
+  context.setting.emulator.heapLimit = DEFAULT_LIMITS[HEAP_LIMIT]!;
 }
 
 export const DEVICE_CALLS: Handlers = {

@@ -10,8 +10,8 @@ function lastError({ thread }: Call, { lastErrors }: Context): bigint {
 }
 
 /** A string that lasts as long as the process. */
-const constantText = ({ settings, host }: Context, text: string): bigint =>
-  remember(settings, `text ${text}`, () => host.invoke('strdup', Buffer.from(`${text}\0`)));
+const constantText = ({ texts, host }: Context, text: string): bigint =>
+  remember(texts, text, () => host.invoke('strdup', Buffer.from(`${text}\0`)));
 
 export const ERROR_CALLS: Handlers = {
   cudaPeekAtLastError: lastError,

@@ -1,14 +1,17 @@
 import { COPY_3D_BYTES, linear, planCopy3D, planFill } from '../boxes.js';
-import { type Call, dim3At, fail, sizeAt } from '../call.js';
+import { type Call, fail, sizeAt } from '../call.js';
 import type { Context, Handler, Handlers } from '../context.js';
 import { type Graph, type GraphNode, NODE_TYPES, type NodeType, runAll, schedule, type Work } from '../graph.js';
+import { shapeAt } from '../launch-arguments.js';
 import { planRow } from './copies.js';
 import { planLaunch } from './launches.js';
-import { allocate } from './memory.js';
-import { hostWork } from './streams.js';
+import { allocateForGraph } from './memory.js';
+import { hostWork, recordWork } from './streams.js';
 
 /** Makes a node's work from the arguments that start at `index`. */
 type Plan = (call: Call, context: Context, index: number) => Work | Promise<Work>;
+
+const CAPTURE_STATUS = { none: 0, active: 1, spoiled: 2 };
 
 const nothing: Plan = () => () => {};
 
@@ -17,8 +20,7 @@ const NODES: Record<string, [NodeType, Plan]> = {
     'kernel',
     (call, context, index) => {
       const node = call.struct(index, 56);
-      const shape = { grid: dim3At(node, 8), block: dim3At(node, 20), dynamicSharedBytes: node.readUInt32LE(32) };
-      return planLaunch(call, context, node.readBigUInt64LE(0), shape, node.readBigUInt64LE(40));
+      return planLaunch(call, context, node.readBigUInt64LE(0), shapeAt(node, 8), node.readBigUInt64LE(40));
     },
   ],
   MemcpyNode: ['memcpy', (call, context, index) => planCopy3D(context, call.struct(index, COPY_3D_BYTES))],
@@ -43,20 +45,14 @@ const NODES: Record<string, [NodeType, Plan]> = {
       return () => runAll(works);
     },
   ],
-  EventRecordNode: [
-    'record',
-    (call, { events }, index) => {
-      const event = events.get(call.pointer(index));
-      return () => void Object.assign(event, { recordedAt: performance.now() });
-    },
-  ],
+  EventRecordNode: ['record', (call, { events }, index) => recordWork(events.get(call.pointer(index)))],
   EventWaitNode: ['wait', nothing],
   EmptyNode: ['empty', nothing],
   MemFreeNode: ['free', nothing],
   MemAllocNode: [
     'allocate',
     (call, context, index) => {
-      const address = allocate(call, context, sizeAt(call.struct(index, 112), 104));
+      const address = allocateForGraph(call, context, sizeAt(call.struct(index, 112), 104));
       context.host.write(call.pointer(index) + 112n, new Uint8Array(BigUint64Array.of(address).buffer));
       return () => {};
     },
@@ -92,9 +88,13 @@ function newGraph({ graphs }: Context): Graph {
 
 /** Fills an array whose room is given in argument 2, which then gets the count. */
 function giveNodes(call: Call, nodes: GraphNode[]): void {
-  const given = call.pointer(1) ? nodes.slice(0, sizeAt(call.struct(2, 8), 0)) : nodes;
-  if (call.pointer(1)) call.giveWords(1, ...given.map(({ handle }) => handle));
-  call.giveWords(2, given.length);
+  const room = call.pointer(1) ? sizeAt(call.struct(2, 8), 0) : undefined;
+  if (room)
+    call.give(
+      1,
+      BigUint64Array.from({ length: room }, (_, index) => nodes[index]?.handle ?? 0n),
+    );
+  call.giveWords(2, Math.min(nodes.length, room ?? Infinity));
 }
 
 const instantiate: Handler = (call, { executables, graphs }) =>
@@ -157,23 +157,17 @@ export const GRAPH_CALLS: Handlers = {
     const works = [...context.executables.get(call.pointer(0)).values()];
     return context.enqueue(context.stream(call, call.pointer(1)), 'graph', () => runAll(works));
   },
-  cudaStreamBeginCapture(call, context) {
-    const stream = context.stream(call, call.pointer(0));
-    if (stream.capture) fail('cudaErrorIllegalState', 'the stream is being captured already');
-    stream.capture = { graph: newGraph(context), frontier: [] };
-    context.capturing.add(stream);
-  },
+  cudaStreamBeginCapture: (call, context) =>
+    context.captures.begin(context.stream(call, call.pointer(0)), newGraph(context), call.thread, call.int(1)),
   cudaStreamEndCapture(call, context) {
-    const { graph } =
-      context.stream(call, call.pointer(0)).capture ??
-      fail('cudaErrorIllegalState', 'the stream is not being captured');
-    for (const stream of context.capturing) {
-      if (stream.capture!.graph !== graph) continue;
-      stream.capture = undefined;
-      context.capturing.delete(stream);
-    }
-    call.giveWords(1, graph.handle);
+    // A capture that has failed gives a null graph.
+    call.giveWords(1, 0);
+    call.giveWords(1, context.captures.end(context.stream(call, call.pointer(0))).handle);
   },
-  cudaStreamIsCapturing: (call, context) => call.giveInts(1, context.stream(call, call.pointer(0)).capture ? 1 : 0),
-  cudaThreadExchangeStreamCaptureMode() {},
+  cudaStreamIsCapturing(call, context) {
+    const capture = context.captures.of(context.stream(call, call.pointer(0)));
+    call.giveInts(1, CAPTURE_STATUS[capture ? (capture.isSpoiled ? 'spoiled' : 'active') : 'none']);
+  },
+  cudaThreadExchangeStreamCaptureMode: (call, { captures }) =>
+    call.giveInts(0, captures.exchangeMode(call.thread, call.struct(0, 4).readInt32LE())),
 };

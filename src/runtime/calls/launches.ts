@@ -12,13 +12,11 @@ import {
   refusalOf,
 } from '../../gpus/launch-limits.js';
 import type { Shape } from '../../gpus/shape.js';
-import { packArguments } from '../../ptx/layout.js';
 import { UnsupportedError } from '../../system/errors.js';
-import { type Call, CudaFailure, dim3At, fail, sizeAt } from '../call.js';
+import { type Call, CudaFailure, fail } from '../call.js';
 import type { Context, Handler, Handlers } from '../context.js';
 import type { Work } from '../graph.js';
-
-const LAUNCH_ATTRIBUTE = { bytes: 72, cooperative: 2, cluster: 4 };
+import { gatherArguments, readLaunchConfig } from '../launch-arguments.js';
 
 const CRASHES: Partial<Record<Fault['kind'], CudaErrorName>> = {
   'bad-address': 'cudaErrorIllegalAddress',
@@ -29,7 +27,7 @@ const CRASHES: Partial<Record<Fault['kind'], CudaErrorName>> = {
   'bad-call': 'cudaErrorInvalidPc',
 };
 
-function errorFor({ limit }: Refusal, version: number): CudaErrorName {
+export function errorFor({ limit }: Refusal, version = 13000): CudaErrorName {
   if (limit === 'registers') return 'cudaErrorLaunchOutOfResources';
   if (limit === 'cooperative') return 'cudaErrorCooperativeLaunchTooLarge';
   return limit === 'shape' && version < 13000 ? 'cudaErrorInvalidConfiguration' : 'cudaErrorInvalidValue';
@@ -54,8 +52,10 @@ async function kernelAt(context: Context, stub: bigint) {
 /** On a GPU a kernel can take registered memory by its host address. Here it must be given the mirror's. */
 function pointToMirrors({ memory }: Context, packed: Buffer): void {
   for (let at = 0; memory.registrations.length > 0 && at + 8 <= packed.length; at += 8) {
-    const registration = memory.registrationAt(packed.readBigUInt64LE(at));
-    if (registration) packed.writeBigUInt64LE(memory.mirrored(registration, packed.readBigUInt64LE(at)), at);
+    const pointer = packed.readBigUInt64LE(at);
+    // The end of a range lies just past the memory.
+    const registration = memory.registrationAt(pointer) ?? memory.registrationAt(pointer - 1n);
+    if (registration) packed.writeBigUInt64LE(memory.mirrored(registration, pointer), at);
   }
 }
 
@@ -72,21 +72,15 @@ export async function planLaunch(
   const { module, entry, variable, resources } = await kernelAt(context, stub);
   const refusal = refusalOf(gpu, resources, shape, isCooperative);
   if (refusal) throw new CudaFailure(errorFor(refusal, context.version), refusal, { module, entry });
-  const packed = packArguments(
-    entry.parameters,
-    context.host.gather(
-      pointers,
-      entry.parameters.map(({ bytes }) => bytes),
-    ),
-  );
+  if (pointers === 0n && entry.parameters.length > 0)
+    fail('cudaErrorInvalidValue', 'the array of arguments is null', 'pass a pointer to each argument');
+  const packed = gatherArguments(context.host, entry.parameters, pointers);
   pointToMirrors(context, packed);
   const addressOf = (name: string): bigint => variable(name).address;
   const launch = { ...shape, kernel: Kernel.of(module, entry), arguments: packed, isCooperative, addressOf };
   return async () => {
     if (context.crash) return;
-    context.memory.reconcile('in');
-    const outcome = await witness.launch(launch, call.site);
-    context.memory.reconcile('out');
+    const outcome = await context.memory.withMirrors(() => witness.launch(launch, call.site));
     if (!context.hasLaunched) context.memory.takeManagedPages();
     context.hasLaunched = true;
     for (const part of outcome?.printed ?? []) context.printed.push(part);
@@ -122,19 +116,10 @@ export const LAUNCH_CALLS: Handlers = {
   cudaLaunchKernel: launching(false),
   cudaLaunchCooperativeKernel: launching(true),
   async cudaLaunchKernelExC(call, context) {
-    const config = call.struct(0, 52);
-    const count = config.readUInt32LE(48);
-    const attributes = context.host.read(config.readBigUInt64LE(40), count * LAUNCH_ATTRIBUTE.bytes);
-    let isCooperative = false;
-    for (let at = 0; at < attributes.length; at += LAUNCH_ATTRIBUTE.bytes) {
-      const [id, values] = [attributes.readInt32LE(at), dim3At(attributes, at + 8)];
-      isCooperative ||= id === LAUNCH_ATTRIBUTE.cooperative && values[0] !== 0;
-      if (id === LAUNCH_ATTRIBUTE.cluster && values.some((size) => size > 1))
-        throw new UnsupportedError('a launch of thread block clusters');
-    }
-    const shape = { grid: dim3At(config, 0), block: dim3At(config, 12), dynamicSharedBytes: sizeAt(config, 24) };
+    const { shape, stream, isCooperative, hasClusters } = readLaunchConfig(context.host, call.required(0));
+    if (hasClusters) throw new UnsupportedError('a launch of thread block clusters');
     const work = await planLaunch(call, context, call.pointer(1), shape, call.pointer(2), isCooperative);
-    await context.enqueue(context.stream(call, config.readBigUInt64LE(32)), 'kernel', work);
+    await context.enqueue(context.stream(call, stream), 'kernel', work);
   },
   async cudaFuncGetAttributes(call, context) {
     const { module, resources } = await kernelAt(context, call.pointer(1));

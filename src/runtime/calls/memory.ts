@@ -1,5 +1,5 @@
 import type { MemoryKind } from '../../results/profile.js';
-import { movementOf } from '../../results/timeline.js';
+import { type Movement, movementOf } from '../../results/timeline.js';
 import { PAGE_BYTES } from '../../system/libc.js';
 import { alignUp } from '../../system/numbers.js';
 import { type Call, fail, ON_STACK } from '../call.js';
@@ -7,21 +7,26 @@ import type { Context, Handler, Handlers } from '../context.js';
 import type { Block } from '../memory.js';
 
 const PITCH_ALIGNMENT = 512;
+const HOST_MAPPED = 2;
 const DEFAULT_POOL = 0x9000n;
+const DEVICE_LOCATION = 1;
 const MEMORY_TYPES = { unregistered: 0, pinned: 1, device: 2, managed: 3 };
 
-export function allocate(call: Call, context: Context, bytes: number, memory: MemoryKind = 'device'): bigint {
+function allocate(call: Call, context: Context, bytes: number, memory: MemoryKind = 'device'): bigint {
+  if (!call.name.endsWith('Async')) context.captures.checkUnsafeCall(call.thread);
   if (bytes === 0) return 0n;
   const { witness, gpu } = context.setting;
   // More than the emulator can hold, but what a GPU would make of it is known.
   if (memory === 'managed' && bytes > gpu.memoryBytes)
     witness.did({ kind: 'allocate', movement: { to: memory, bytes } });
   const block = context.memory.allocate(bytes, { memory, site: call.site, owner: 'program' });
-  block.isGraphs = call.name.includes('Graph') || (call.name.endsWith('Async') && context.capturing.size > 0);
-  if (block.isGraphs) return block.address;
   witness.allocated(block);
   witness.did({ kind: 'allocate', movement: movementOf(block) });
   return block.address;
+}
+
+export function allocateForGraph({ site }: Call, { memory }: Context, bytes: number): bigint {
+  return memory.allocate(bytes, { memory: 'device', site, owner: 'graph' }).address;
 }
 
 const allocating =
@@ -31,10 +36,20 @@ const allocating =
     call.giveWords(0, allocate(call, context, call.size(1), memory));
   };
 
+const allocatingOn =
+  (streamAt: number): Handler =>
+  (call, context) => {
+    call.required(0);
+    const stream = context.stream(call, call.pointer(streamAt));
+    if (!context.captures.of(stream)) return call.giveWords(0, allocate(call, context, call.size(1)));
+    context.enqueue(stream, 'allocate', () => {});
+    call.giveWords(0, allocateForGraph(call, context, call.size(1)));
+  };
+
 function blockToFree(call: Call, { memory }: Context, isPinned: boolean): Block {
   const block = memory.near(call.pointer(0));
   if (block?.freedAt) fail('cudaErrorInvalidValue', 'the memory has been freed already', 'free it once');
-  if (block?.address !== call.pointer(0) || block.owner !== 'program' || (block.memory === 'pinned') !== isPinned) {
+  if (block?.address !== call.pointer(0) || block.owner === 'runtime' || (block.memory === 'pinned') !== isPinned) {
     const fix =
       'pass the very pointer that was allocated: cudaFree for cudaMalloc, cudaFreeHost for cudaMallocHost, free for malloc';
     fail('cudaErrorInvalidValue', 'the pointer is not the start of an allocation of this kind', fix);
@@ -43,7 +58,7 @@ function blockToFree(call: Call, { memory }: Context, isPinned: boolean): Block 
 }
 
 function release({ site }: Call, { memory, setting }: Context, block: Block): void {
-  if (block.isGraphs) return;
+  if (block.owner === 'graph') return;
   memory.free(block, site);
   setting.witness.did({ kind: 'free', movement: movementOf(block) });
 }
@@ -52,6 +67,7 @@ const freeing =
   (isPinned: boolean): Handler =>
   (call, context) => {
     if (call.pointer(0) === 0n) return;
+    context.captures.checkUnsafeCall(call.thread);
     context.synchronize();
     release(call, context, blockToFree(call, context, isPinned));
   };
@@ -78,10 +94,22 @@ const advise: Handler = (call, { memory }) => {
     fail('cudaErrorInvalidValue', 'the memory is not managed', 'allocate it with cudaMallocManaged');
 };
 
+const prefetch: Handler = (call, context) => {
+  advise(call, context);
+  const [address, bytes, target] = [call.pointer(0) & ~BigInt(PAGE_BYTES - 1), call.size(1), call.int(2)];
+  // CUDA 12's first form takes 0 for the device or -1 for the host. Later ones take a location's type, and flags.
+  const isFirstForm = context.version < 13000 && target <= 0;
+  const isToGpu = target === (isFirstForm ? 0 : DEVICE_LOCATION);
+  const movement: Movement = { from: isToGpu ? 'pinned' : 'managed', to: isToGpu ? 'managed' : 'pinned', bytes };
+  context.stream(call, call.pointer(isFirstForm ? 3 : 4));
+  if (isToGpu) context.memory.takeManagedPages([{ address, bytes }]);
+  context.setting.witness.did({ kind: 'copy', movement });
+};
+
 export const MEMORY_CALLS: Handlers = {
   cudaMalloc: allocating('device'),
-  cudaMallocAsync: allocating('device'),
-  cudaMallocFromPoolAsync: allocating('device'),
+  cudaMallocAsync: allocatingOn(2),
+  cudaMallocFromPoolAsync: allocatingOn(3),
   cudaMallocManaged: allocating('managed'),
   cudaMallocHost: allocating('pinned'),
   cudaHostAlloc: allocating('pinned'),
@@ -100,6 +128,8 @@ export const MEMORY_CALLS: Handlers = {
   cudaFreeAsync(call, context) {
     if (call.pointer(0) === 0n) return;
     const [stream, block] = [context.stream(call, call.pointer(1)), blockToFree(call, context, false)];
+    if (context.captures.of(stream) && block.owner !== 'graph')
+      fail('cudaErrorInvalidValue', 'a graph can free only memory that a graph allocates', 'free it after the capture');
     return context.enqueue(stream, 'free', () => release(call, context, block));
   },
   cudaHostRegister(call, { memory }) {
@@ -126,7 +156,10 @@ export const MEMORY_CALLS: Handlers = {
         fail('cudaErrorInvalidValue', 'the memory is not pinned', 'allocate it with cudaHostAlloc, or register it'),
     );
   },
-  cudaHostGetFlags: (call) => call.giveInts(0, 2),
+  cudaHostGetFlags(call, { memory }) {
+    if (memory.residenceOf(call.pointer(1)) !== 'pinned') fail('cudaErrorInvalidValue', 'the memory is not pinned');
+    call.giveInts(0, HOST_MAPPED);
+  },
   cudaPointerGetAttributes(call, context) {
     const address = call.pointer(1);
     const kind =
@@ -146,17 +179,7 @@ export const MEMORY_CALLS: Handlers = {
   },
   cudaGetSymbolAddress: (call, context) => call.giveWords(0, symbolPiece(context, call.pointer(1)).address),
   cudaGetSymbolSize: (call, context) => call.giveWords(0, symbolPiece(context, call.pointer(1)).bytes),
-  cudaMemPrefetchAsync(call, context) {
-    advise(call, context);
-    const [address, bytes] = [call.pointer(0) & ~BigInt(PAGE_BYTES - 1), call.size(1)];
-    // CUDA 12 takes a device's number, or -1 for the host, where 13 takes a location whose type 1 is a device.
-    const isToGpu = context.version < 13000 && call.int(2) !== 1 ? call.int(2) === 0 : call.int(2) === 1;
-    if (isToGpu) context.memory.takeManagedPages([{ address, bytes }]);
-    context.setting.witness.did({
-      kind: 'copy',
-      movement: { from: isToGpu ? 'pinned' : 'managed', to: isToGpu ? 'managed' : 'pinned', bytes },
-    });
-  },
+  cudaMemPrefetchAsync: prefetch,
   cudaMemAdvise: advise,
   cudaStreamAttachMemAsync() {},
   cudaDeviceGetDefaultMemPool: (call) => call.giveWords(0, DEFAULT_POOL),

@@ -10,18 +10,19 @@ const MOST_KERNELS_OF_UNUSED_FILE = 16;
 
 function symbolOf(call: Call, { modules, host }: Context): RegisteredSymbol {
   const nameAt = call.pointer(3);
-  return { owner: modules.get(call.pointer(0)), name: once(() => host.readString(nameAt)) };
+  return { owner: modules.get(call.pointer(0))!, name: once(() => host.readString(nameAt)) };
 }
 
 export const REGISTRATION_CALLS: Handlers = {
   __cudaRegisterFatBinary(call, { modules, host }) {
     const wrapper = call.pointer(0);
-    return modules.add({ image: once(() => readImage(host, wrapper)), managed: [] });
+    modules.set(wrapper, { image: once(() => readImage(host, wrapper)), managed: [] });
+    return wrapper;
   },
   __cudaRegisterFatBinaryEnd() {},
   // The last chance to read a file none of whose kernels ran, and to name them.
   __cudaUnregisterFatBinary(call, context) {
-    const owner = context.modules.get(call.pointer(0));
+    const owner = context.modules.get(call.pointer(0))!;
     const kernels = [...context.kernels.values()].filter((kernel) => kernel.owner === owner);
     if (kernels.length > 0 && kernels.length <= MOST_KERNELS_OF_UNUSED_FILE) context.read(owner);
   },
@@ -34,7 +35,7 @@ export const REGISTRATION_CALLS: Handlers = {
   },
   // Called before the host code first touches a __managed__ variable, which it does through a pointer.
   __cudaInitModule(call, context) {
-    const owner = context.modules.get(call.pointer(0));
+    const owner = context.modules.get(call.pointer(0))!;
     for (const { name, pointerAt } of owner.managed) {
       const { address } = context.load(owner).variable(name);
       context.host.write(pointerAt, new Uint8Array(BigUint64Array.of(address).buffer));

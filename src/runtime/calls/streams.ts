@@ -2,18 +2,22 @@ import { CUDA_ERRORS } from '../../cuda/error-codes.js';
 import { type Call, fail } from '../call.js';
 import type { Context, Handler, Handlers } from '../context.js';
 import type { Work } from '../graph.js';
+import type { StreamEvent } from '../streams.js';
 
 const EVENT_DISABLE_TIMING = 2;
-
-const createStream = (call: Call, { streams }: Context, flags = 0, priority = 0): void =>
-  call.giveWords(0, streams.add({ flags, priority }));
+/** Has a capture take an event's record, or a wait for it, as a node and not as an edge. */
+const EXTERNAL = 1;
 
 const createEvent = (call: Call, { events }: Context, flags = 0): void =>
   call.giveWords(0, events.add({ isTimed: (flags & EVENT_DISABLE_TIMING) === 0 }));
 
+const waitForDevice: Handler = (_, context) => {
+  context.captures.checkWait();
+  context.synchronize();
+};
+
 const waitForStream: Handler = (call, context) => {
-  if (context.stream(call, call.pointer(0)).capture)
-    fail('cudaErrorStreamCaptureUnsupported', 'a stream cannot be waited for while it is captured');
+  context.captures.checkWait(context.stream(call, call.pointer(0)));
   context.synchronize();
 };
 
@@ -22,44 +26,46 @@ const waitForEvent: Handler = (call, context) => {
   context.synchronize();
 };
 
-const record: Handler = (call, context) => {
-  const event = context.events.get(call.pointer(0));
-  const { capture } = context.stream(call, call.pointer(1));
-  event.capture = capture && { ...capture };
-  if (!capture) event.recordedAt = performance.now();
-};
+export const recordWork =
+  (event: StreamEvent): Work =>
+  () => {
+    event.recordedAt = performance.now();
+  };
+
+function record(call: Call, context: Context, flags = 0): void | Promise<void> {
+  const [event, stream] = [context.events.get(call.pointer(0)), context.stream(call, call.pointer(1))];
+  const capture = flags & EXTERNAL ? undefined : context.captures.of(stream);
+  event.captured = capture && { capture, frontier: capture.frontiers.get(stream)! };
+  if (!capture) return context.enqueue(stream, 'record', recordWork(event));
+}
 
 export const hostWork =
   (context: Context, callback: bigint, ...args: bigint[]): Work =>
-  () =>
-    void context.host.invoke(callback, ...args);
+  () => {
+    context.print();
+    return context.host.callBack(callback, ...args);
+  };
 
 export const STREAM_CALLS: Handlers = {
-  cudaDeviceSynchronize: (_, context) => context.synchronize(),
-  cudaThreadSynchronize: (_, context) => context.synchronize(),
-  cudaStreamCreate: (call, context) => createStream(call, context),
-  cudaStreamCreateWithFlags: (call, context) => createStream(call, context, call.int(1)),
+  cudaDeviceSynchronize: waitForDevice,
+  cudaThreadSynchronize: waitForDevice,
+  cudaStreamCreate: (call, context) => call.giveWords(0, context.addStream()),
+  cudaStreamCreateWithFlags: (call, context) => call.giveWords(0, context.addStream(call.int(1))),
   cudaStreamCreateWithPriority: (call, context) =>
-    createStream(call, context, call.int(1), Math.min(0, Math.max(-5, call.int(2)))),
+    call.giveWords(0, context.addStream(call.int(1), Math.min(0, Math.max(-5, call.int(2))))),
   cudaStreamDestroy: (call, { streams }) => void streams.remove(call.pointer(0)),
   cudaStreamSynchronize: waitForStream,
   cudaStreamQuery: waitForStream,
   cudaStreamGetFlags: (call, context) => call.giveInts(1, context.stream(call, call.pointer(0)).flags),
   cudaStreamGetPriority: (call, context) => call.giveInts(1, context.stream(call, call.pointer(0)).priority),
   cudaStreamGetDevice: (call) => call.giveInts(1, 0),
-  cudaStreamGetId: (call) => call.giveWords(1, call.pointer(0)),
+  cudaStreamGetId: (call, context) => call.giveWords(1, context.stream(call, call.pointer(0)).id),
   cudaStreamSetAttribute() {},
   cudaStreamCopyAttributes() {},
   cudaStreamWaitEvent(call, context) {
-    const stream = context.stream(call, call.pointer(0));
-    const { capture } = context.events.get(call.pointer(1));
-    if (!capture || ![...context.capturing].some((other) => other.capture!.graph === capture.graph)) return;
-    // Waiting for a captured event draws this stream into the capture.
-    stream.capture = {
-      graph: capture.graph,
-      frontier: [...new Set([...(stream.capture?.frontier ?? []), ...capture.frontier])],
-    };
-    context.capturing.add(stream);
+    const [stream, event] = [context.stream(call, call.pointer(0)), context.events.get(call.pointer(1))];
+    if (call.int(2) & EXTERNAL) return context.enqueue(stream, 'wait', () => {});
+    context.captures.follow(stream, event);
   },
   cudaLaunchHostFunc: (call, context) =>
     context.enqueue(
@@ -68,19 +74,23 @@ export const STREAM_CALLS: Handlers = {
       hostWork(context, call.required(1), call.pointer(2)),
     ),
   cudaStreamAddCallback(call, context) {
+    if (context.captures.of(context.stream(call, call.pointer(0))))
+      fail('cudaErrorStreamCaptureUnsupported', 'it cannot be captured', 'use cudaLaunchHostFunc');
     const status = BigInt(CUDA_ERRORS[context.crash?.error ?? 'cudaSuccess'][0]);
     return hostWork(context, call.required(1), call.pointer(0), status, call.pointer(2))();
   },
   cudaEventCreate: (call, context) => createEvent(call, context),
   cudaEventCreateWithFlags: (call, context) => createEvent(call, context, call.int(1)),
   cudaEventDestroy: (call, { events }) => void events.remove(call.pointer(0)),
-  cudaEventRecord: record,
-  cudaEventRecordWithFlags: record,
+  cudaEventRecord: (call, context) => record(call, context),
+  cudaEventRecordWithFlags: (call, context) => record(call, context, call.int(2)),
   cudaEventSynchronize: waitForEvent,
   cudaEventQuery: waitForEvent,
-  cudaEventElapsedTime(call, { events }) {
+  cudaEventElapsedTime(call, context) {
+    // An event that follows a crash is never reached.
+    if (context.crash) context.synchronize();
     const [start, end] = [1, 2].map((index) => {
-      const { isTimed, recordedAt } = events.get(call.pointer(index));
+      const { isTimed, recordedAt } = context.events.get(call.pointer(index));
       if (isTimed && recordedAt !== undefined) return recordedAt;
       return fail(
         'cudaErrorInvalidResourceHandle',
