@@ -13,7 +13,9 @@ using namespace memlane;
 namespace {
 
 // What memlane wants of each driver call that it names in MEMLANE_WATCH. All runtime calls are reported.
-enum Interest : char { REPORT = 'r', MAKES = 'm', LOADS = 'l', LAUNCHES = 'k', LAUNCHES_CONFIGURED = 'c', COPIES = 'y' };
+enum Interest : char {
+  REPORT = 'r', MAKES = 'm', MAKES_PITCHED = 'p', LOADS = 'l', UNLOADS = 'u', LAUNCHES = 'k', LAUNCHES_CONFIGURED = 'c', COPIES = 'y'
+};
 char interests[CUPTI_DRIVER_TRACE_CBID_SIZE];
 
 // Frameworks make these calls by the million. They matter only when they return an error.
@@ -59,11 +61,16 @@ bool succeeds(const char *name, Arguments... arguments) {
   return status == CUDA_SUCCESS;
 }
 
+// A copy's direction does not settle this: CUDA lets the host's side be device memory. It does not know pageable memory.
+bool isOnHost(Word address) {
+  unsigned type = CU_MEMORYTYPE_HOST;
+  return !succeeds("cuPointerGetAttribute", &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) || type == CU_MEMORYTYPE_HOST;
+}
+
 // For comparing two programs' results: the digest of any plain copy to the host, once it has arrived.
 Word digestOfDownload(const char *name, const Word *args) {
-  unsigned type = CU_MEMORYTYPE_HOST, isCapturing = 0;
-  succeeds("cuPointerGetAttribute", &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, args[0]);
-  if (type != CU_MEMORYTYPE_HOST) return 0;
+  unsigned isCapturing = 0;
+  if (!isOnHost(args[0])) return 0;
   if (!strstr(name, "Async")) return digestOf(args[0], args[2]);
   const Word stream = args[3] || !strstr(name, "_ptsz") ? args[3] : Word(CU_STREAM_PER_THREAD);
   const bool hasArrived = succeeds("cuStreamIsCapturing", stream, &isCapturing) && !isCapturing && succeeds("cuStreamSynchronize", stream);
@@ -79,7 +86,8 @@ Word describeCopy(const char *name, const Word *args) {
   if (is("cuMemcpyHtoD") || is("cuMemcpyDtoH_")) {
     // Past a budget, digests would slow the program more than they could tell.
     static std::atomic<Word> digested;
-    return args[2] < 4096 || (digested += args[2]) > Word(1) << 30 ? 0 : digestOf(args[is("cuMemcpyHtoD")], args[2]);
+    const Word hostSide = args[is("cuMemcpyHtoD")];
+    return args[2] >= 4096 && (digested += args[2]) <= Word(1) << 30 && isOnHost(hostSide) ? digestOf(hostSide, args[2]) : 0;
   }
   if (is("cuMemcpy2D")) return rowsOf(*reinterpret_cast<CUDA_MEMCPY2D *>(args[0]));
   if (!is("cuMemcpy3D_") && !is("cuMemcpy3DAsync")) return 0;
@@ -136,7 +144,10 @@ void CUPTIAPI onCall(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, c
   if (!isEntering) {
     call.isNested = --cudaDepth > 0;
     if (data.functionReturnValue) call.status = *static_cast<uint32_t *>(data.functionReturnValue);
-    if (call.status == 0 && (interest == MAKES || interest == LOADS)) call.made = *reinterpret_cast<Word *>(call.args[0]);
+    const bool hasMade = call.status == 0 && (interest == MAKES || interest == MAKES_PITCHED || interest == LOADS);
+    if (hasMade) call.made = *reinterpret_cast<Word *>(call.args[0]);
+    // The size, where other allocators have it: the pitch times the height.
+    if (hasMade && interest == MAKES_PITCHED) call.args[1] = *reinterpret_cast<Word *>(call.args[1]) * call.args[3];
     if (call.status == 0 && interest == COPIES) {
       call.made = describeCopy(data.functionName, call.args);
       call.args[15] = nanoseconds();  // The time for a digest is not the program's.
@@ -146,6 +157,7 @@ void CUPTIAPI onCall(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, c
     std::lock_guard lock(channel.mutex);
     call.name = channel.intern(data.functionName);
     isOurs = true;
+    if (interest == UNLOADS) unasked.clear();  // Other kernels may get the same handles.
     if (isEntering) {
       Word &skips = unasked[std::string(reinterpret_cast<char *>(call.args), sizeof(Word) + 7 * sizeof(uint32_t))];
       skips = skips > 0 ? skips - 1 : channel.ask(call);
@@ -158,8 +170,8 @@ void CUPTIAPI onCall(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, c
   }
 
   // So that little is lost if the program crashes. It is done where the program waits anyway.
-  static Word lastCollection;
-  if (!isEntering && cudaDepth == 0 && call.end - lastCollection > 50000000 && isWait(data.functionName)) {
+  static std::atomic<Word> lastCollection;
+  if (!isEntering && cudaDepth == 0 && call.end > lastCollection + 50000000 && isWait(data.functionName)) {
     lastCollection = call.end;
     collectTimes(0);
   }
@@ -173,14 +185,14 @@ void CUPTIAPI lendBuffer(uint8_t **buffer, size_t *bytes, size_t *mostRecords) {
 
 struct Activity {
   enum : uint32_t { KERNEL, COPY, FILL } kind;
-  uint32_t correlation, stream, graph;
+  uint32_t correlation, stream, name;
   Word start, end, bytes;
-  uint32_t details[8];
+  uint32_t details[6];
 };
 
 template <class Record>
 Activity describe(decltype(Activity::kind) kind, const Record &record) {
-  return {kind, record.correlationId, record.streamId, record.graphId, record.start, record.end, 0, {}};
+  return {kind, record.correlationId, record.streamId, 0, record.start, record.end, 0, {}};
 }
 
 void CUPTIAPI forwardBuffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t usedBytes) {
@@ -192,8 +204,8 @@ void CUPTIAPI forwardBuffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t
       auto &kernel = *reinterpret_cast<CUpti_ActivityKernel9 *>(record);
       activity = describe(Activity::KERNEL, kernel);
       activity.bytes = kernel.dynamicSharedMemory;
-      memcpy(activity.details, &kernel.gridX, 6 * sizeof(uint32_t));
-      activity.details[6] = channel.intern(kernel.name);
+      memcpy(activity.details, &kernel.gridX, sizeof activity.details);
+      activity.name = channel.intern(kernel.name);
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
       auto &copy = *reinterpret_cast<CUpti_ActivityMemcpy5 *>(record);
       activity = describe(Activity::COPY, copy);
@@ -242,7 +254,11 @@ EXPORT int InitializeInjection() {
     for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET}) {
       if (status == CUPTI_SUCCESS) status = cuptiActivityEnable(kind);
     }
-    atexit([] { postEvent("exit"), collectTimes(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); });
+    // A forked child has a copy of the records, and none of CUPTI's threads.
+    static const pid_t traced = getpid();
+    atexit([] {
+      if (getpid() == traced) postEvent("exit"), collectTimes(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    });
   }
   const char *outcome = "";
   cuptiGetResultString(status, &outcome);

@@ -1,8 +1,10 @@
 // Corners of the CUDA runtime, against what its documentation promises. A GPU must give the same answers.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { gpuNamed } from '../dist/gpus/models.js';
+import { fieldsOf } from '../dist/runtime/properties.js';
 import { check, file } from './support/cli.js';
-import { GPU, NVCC } from './support/needs.js';
+import { CUDA_12, GPU, NVCC } from './support/needs.js';
 
 const PROGRAM = file(
   'corners.cu',
@@ -171,3 +173,22 @@ for (const [where, needs, onGpu] of [
 test('a reset ends the handles and the limits', NVCC, async () => {
   assert.deepEqual((await run('stale')).lines, ['ErrorInvalidResourceHandle Success 1 8388608']);
 });
+
+for (const [version, needs, env] of [
+  ['the default toolkit', NVCC, {}],
+  ['CUDA 12', CUDA_12, { CUDA_HOME: process.env.MEMLANE_TEST_CUDA_12 }],
+]) {
+  test(`each property lies where the header of ${version} has it`, needs, async () => {
+    const fields = fieldsOf(gpuNamed('h100')).filter(({ isOnlyIn12 }) => env.CUDA_HOME || !isOnlyIn12);
+    const prints = fields.map(({ name, values: { length } }) => {
+      const last = length > 1 ? `${name}[${length - 1}]` : name;
+      return `printf("${name} %zu\\n", size_t(p.${last}));`;
+    });
+    const source = `#include <cstdio>\nint main() { cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); ${prints.join('\n')} }`;
+    const { stdout } = await check([file('properties.cu', source)], { env });
+    assert.deepEqual(
+      stdout.trim().split('\n'),
+      fields.map(({ name, values }) => `${name} ${values.at(-1)}`),
+    );
+  });
+}

@@ -57,7 +57,7 @@ export type CudaErrorName = keyof typeof CUDA_ERRORS;
 
 const NAMES = new Map(Object.entries(CUDA_ERRORS).map(([name, [code]]) => [code as number, name as CudaErrorName]));
 
-export const [NOT_READY] = CUDA_ERRORS.cudaErrorNotReady;
+export const NOT_READY: number = CUDA_ERRORS.cudaErrorNotReady[0];
 
 /** The driver uses the same numbers. */
 export const errorNameOf = (code: number): CudaErrorName | undefined => NAMES.get(code);

@@ -1,6 +1,7 @@
 import type { Launch } from '../emulator/emulator.js';
 import type { Profile } from '../results/profile.js';
 import { type Allocation, contains } from '../results/run.js';
+import { wordsOf } from './argument-words.js';
 
 const MOST_WATCHED = 64;
 
@@ -47,7 +48,7 @@ export class Blanks {
       ({ index, access }) =>
         seen.has(index) || !access || access.kind === 'load' || !/global|generic/.test(access.space),
     );
-    const words = new BigUint64Array(Uint8Array.from(packed).buffer, 0, packed.length >> 3);
+    const words = wordsOf(packed);
     const isPassed = ({ address, bytes }: Pick<Allocation, 'address' | 'bytes'>): boolean =>
       words.some((word) => contains({ address, bytes: bytes + 1 }, word));
     const targets = writes.map(({ target }) => ({ ...target, address: BigInt(target.id.split(' ')[1]!) }));

@@ -17,7 +17,7 @@ import type { KernelIdentity } from '../runtime/host.js';
 import { maxBy, remember } from '../system/collections.js';
 import { nameIn, signatureOf } from '../system/demangle.js';
 import { UnsupportedError } from '../system/errors.js';
-import { argumentsKey } from './arguments-key.js';
+import { argumentsKey } from './argument-words.js';
 import { Blanks } from './blanks.js';
 import { bytesOnHost, managedArguments } from './managed-pages.js';
 import { explainFault, explainSuspicion, isEarlyReturn } from './mistakes.js';
@@ -71,6 +71,7 @@ export class LaunchLog {
   private readonly visited = new Set<bigint>();
   private readonly histories = new Map<KernelRecord, History>();
   private readonly records = new Map<string, KernelRecord>();
+  private readonly textNumbers = new Map<string, number>();
   private readonly mistakesSeen = new Set<string>();
 
   constructor(
@@ -80,7 +81,8 @@ export class LaunchLog {
 
   /** Kernels of one name are told apart by their code, where that is known. */
   kernel(symbol: string, resources: KernelResources, code?: KernelIdentity): KernelRecord {
-    return remember(this.records, code ? `${symbol} ${code.entry.ptxLine} ${code.entry.text.length}` : symbol, () => {
+    const text = code && remember(this.textNumbers, code.entry.text, () => this.textNumbers.size);
+    return remember(this.records, `${symbol} ${text}`, () => {
       const signature = signatureOf(symbol);
       const record: KernelRecord = { signature, name: nameIn(signature), resources, groups: [], migrations: [] };
       if (code) this.attachCode(record, code);
@@ -94,7 +96,7 @@ export class LaunchLog {
     return [...this.records.values()].filter(({ groups }) => groups.length > 0);
   }
 
-  attachCode(record: KernelRecord, { module, entry }: KernelIdentity): void {
+  private attachCode(record: KernelRecord, { module, entry }: KernelIdentity): void {
     const source = sourceLineOf(entry, entry.body!().loc);
     Object.assign(record, {
       source: source ?? { file: module.name, line: entry.ptxLine },
@@ -220,10 +222,11 @@ export class LaunchLog {
     }
   }
 
-  noteMistake(mistake: Mistake): void {
+  private noteMistake(mistake: Mistake): void {
     const key = [mistake.kind, mistake.source.file, mistake.source.line, mistake.access?.kind].join();
-    if (!this.mistakesSeen.has(key) && this.options.isWanted(mistake.kernel.name)) this.run.mistakes.push(mistake);
+    if (this.mistakesSeen.has(key) || !this.options.isWanted(mistake.kernel.name)) return;
     this.mistakesSeen.add(key);
+    this.run.mistakes.push(mistake);
   }
 
   /** Notes all that the real execution of a launch on the emulator has shown. */

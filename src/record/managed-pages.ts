@@ -2,11 +2,11 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import type { Stage } from '../replay/pass.js';
 import { type Allocation, LEAST_FOLLOWED_BYTES } from '../results/run.js';
 import { PAGE_BYTES } from '../system/libc.js';
+import { targetOf, wordsOf } from './argument-words.js';
 
 /** The managed allocations that a launch is given. */
 export function managedArguments({ launch, source }: Pick<Stage, 'launch' | 'source'>): Allocation[] {
-  const words = new BigUint64Array(Uint8Array.from(launch.arguments).buffer, 0, launch.arguments.length >> 3);
-  const allocations = [...words].flatMap((word) => (word > 0xffffffffn && source.allocationAt(word)) || []);
+  const allocations = [...wordsOf(launch.arguments)].flatMap((word) => targetOf(word, source) ?? []);
   return [...new Set(allocations)].filter(({ memory, bytes }) => memory === 'managed' && bytes >= LEAST_FOLLOWED_BYTES);
 }
 

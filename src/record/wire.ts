@@ -60,11 +60,13 @@ export interface Activity {
   kind: 'kernel' | 'copy' | 'fill';
   correlation: number;
   stream: number;
+  /** A kernel's symbol, among the connection's names. */
+  name: number;
   start: number;
   end: number;
   /** For a kernel, its dynamic shared memory. */
   bytes: number;
-  /** A kernel's grid, block and name; a copy's kinds of source and destination. */
+  /** A kernel's grid and block; a copy's kinds of source and destination. */
   details: number[];
 }
 
@@ -72,8 +74,9 @@ export const decodeActivity = (payload: Buffer): Activity => ({
   kind: (['kernel', 'copy', 'fill'] as const)[payload.readUInt32LE(0)]!,
   correlation: payload.readUInt32LE(4),
   stream: payload.readUInt32LE(8),
+  name: payload.readUInt32LE(12),
   start: secondsAt(payload, 16),
   end: secondsAt(payload, 24),
   bytes: Number(payload.readBigUInt64LE(32)),
-  details: [40, 44, 48, 52, 56, 60, 64].map((at) => payload.readUInt32LE(at)),
+  details: [40, 44, 48, 52, 56, 60].map((at) => payload.readUInt32LE(at)),
 });

@@ -1,4 +1,4 @@
-import { errorNameOf, isSticky } from '../../cuda/error-codes.js';
+import { errorNameOf, isSticky, NOT_READY } from '../../cuda/error-codes.js';
 import { refusalOf } from '../../gpus/launch-limits.js';
 import type { Shape, Triple } from '../../gpus/shape.js';
 import {
@@ -12,8 +12,12 @@ import {
   type Run,
 } from '../../results/run.js';
 import { movementOf } from '../../results/timeline.js';
-import { dim3At } from '../../runtime/call.js';
+import { isPerThread, plainName } from '../../runtime/call.js';
+import type { KernelIdentity } from '../../runtime/host.js';
+import { readLaunchConfig, shapeAt } from '../../runtime/launch-arguments.js';
+import { PER_THREAD_STREAM } from '../../runtime/streams.js';
 import { remember } from '../../system/collections.js';
+import { nameIn, signatureOf } from '../../system/demangle.js';
 import { MemlaneError } from '../../system/errors.js';
 import type { Connection, Session } from '../connection.js';
 import type { LaunchLog } from '../launch-log.js';
@@ -24,19 +28,21 @@ import { AgentTimeline } from './agent-timeline.js';
 import { LoadedCode, type LoadedKernel } from './loaded-code.js';
 import { RemoteDriver, UnreadableError } from './remote-driver.js';
 import { replayHeld } from './replay-launch.js';
-import { ALLOCATORS, LAUNCHERS, LOADERS, RELEASERS, RESETS } from './watched-calls.js';
+import { ALLOCATORS, FILE_LOADERS, LAUNCHERS, LOADERS, RELEASERS, RESETS, UNLOADERS } from './watched-calls.js';
 
 const RETURNS_NO_STATUS = /^cuda(GetError(Name|String)|CreateChannelDesc)$/;
-const NOT_READY = 600;
-const PER_THREAD_STREAM = 2n;
 const MOST_FREED_KEPT = 4096;
 const NEVER = 2n ** 62n;
-const ATTRIBUTE_BYTES = 72;
-const COOPERATIVE = 2;
+const UNKNOWN_SITE: CallSite = {};
 
-function shapeOf({ words }: WireCall): Shape {
-  const bytes = Buffer.from(words.buffer, words.byteOffset, words.byteLength);
-  return { grid: dim3At(bytes, 8), block: dim3At(bytes, 20), dynamicSharedBytes: bytes.readUInt32LE(32) };
+const shapeOf = ({ words }: WireCall): Shape =>
+  shapeAt(Buffer.from(words.buffer, words.byteOffset, words.byteLength), 8);
+
+interface KnownKernel {
+  loaded: LoadedKernel;
+  record: KernelRecord;
+  /** Present if it is to be replayed, and can be. */
+  code?: KernelIdentity;
 }
 
 export interface GpuProgram {
@@ -51,7 +57,7 @@ export interface GpuProgram {
 export class AgentSession implements Session {
   private readonly driver: RemoteDriver;
   private readonly code: LoadedCode;
-  private readonly kernels = new Map<bigint, { loaded: LoadedKernel; record: KernelRecord }>();
+  private readonly kernels = new Map<bigint, KnownKernel>();
   private readonly bySymbol = new Map<string, KernelRecord>();
   private readonly allocations = new Map<bigint, Allocation>();
   private readonly freed: Allocation[] = [];
@@ -78,13 +84,14 @@ export class AgentSession implements Session {
   }
 
   private nameOf({ name }: WireCall): string {
-    return remember(this.plainNames, name, () => this.connection.names[name]!.replace(/(_v\d+|_pt(ds|sz))+$/, ''));
+    return remember(this.plainNames, name, () => plainName(this.connection.names[name]!));
   }
 
   async question(call: WireCall): Promise<bigint> {
     try {
-      if (!LOADERS.includes(this.nameOf(call))) return await this.beforeLaunch(call);
-      if (call.status === 0) this.code.add(call.made, call.words[1]!);
+      const name = this.nameOf(call);
+      if (!LOADERS.includes(name)) return await this.beforeLaunch(call);
+      if (call.status === 0) this.code[FILE_LOADERS.includes(name) ? 'addFile' : 'add'](call.made, call.words[1]!);
     } catch (error) {
       if (!(error instanceof MemlaneError)) throw error;
       addGap(this.run, { message: error.message, fix: error.fix, isFailure: false });
@@ -101,14 +108,13 @@ export class AgentSession implements Session {
     const { log, run, driver } = this;
     const [shape, known] = [shapeOf(call), this.kernelAt(call.words[0]!)];
     if (!known) return NEVER;
-    const { loaded, record } = known;
+    const { loaded, record, code } = known;
     const isCooperative = this.isCooperative(call);
     record.resources.mostDynamicSharedBytes = this.code.attribute(loaded, 'mostDynamicSharedBytes');
     if (refusalOf(run.gpu, record.resources, shape, isCooperative) || this.captures > 0) return 0n;
-    const code = log.options.isWanted(record.name) ? loaded.code() : undefined;
     if (!code || this.hasCrashed) return NEVER;
     const [given, pointers, extra] = call.words.subarray(5);
-    const stream = given || (this.connection.names[call.name]!.endsWith('_ptsz') ? PER_THREAD_STREAM : 0n);
+    const stream = given || (isPerThread(this.connection.names[call.name]!) ? PER_THREAD_STREAM : 0n);
     const stage = {
       driver,
       log,
@@ -121,7 +127,7 @@ export class AgentSession implements Session {
         ...shape,
         stream,
         pointers: pointers!,
-        extra: extra!,
+        extra: this.nameOf(call) === 'cuLaunchCooperativeKernel' ? 0n : extra!,
         isCooperative,
         module: loaded.module,
       });
@@ -132,29 +138,37 @@ export class AgentSession implements Session {
     return BigInt(log.launchesToSkip(record, shape, 1));
   }
 
-  private kernelAt(handle: bigint): { loaded: LoadedKernel; record: KernelRecord } | undefined {
+  private kernelAt(handle: bigint): KnownKernel | undefined {
     if (this.kernels.has(handle)) return this.kernels.get(handle);
     const loaded = this.code.describe(handle);
     if (!loaded) return undefined;
-    const record = this.log.kernel(loaded.symbol, loaded.resources);
-    this.kernels.set(handle, { loaded, record });
-    this.bySymbol.set(loaded.symbol, record);
-    record.whyUnreplayed ??= 'its PTX could not be read';
-    const code = this.log.options.isWanted(record.name) ? loaded.code() : undefined;
-    if (code) this.log.attachCode(record, code);
-    record.whyUnreplayed = code ? undefined : NO_PTX;
+    let code: KernelIdentity | undefined;
+    let whyUnreplayed: string | undefined = 'its PTX could not be read';
+    try {
+      if (this.log.options.isWanted(nameIn(signatureOf(loaded.symbol)))) code = loaded.code();
+      whyUnreplayed = code ? undefined : NO_PTX;
+    } finally {
+      // A kernel is timed even if its code cannot be read.
+      const record = Object.assign(this.log.kernel(loaded.symbol, loaded.resources, code), { whyUnreplayed });
+      this.kernels.set(handle, { loaded, record, code });
+      this.bySymbol.set(loaded.symbol, record);
+    }
     return this.kernels.get(handle);
   }
 
   private isCooperative(call: WireCall): boolean {
     if (this.nameOf(call) !== 'cuLaunchKernelEx') return this.nameOf(call) === 'cuLaunchCooperativeKernel';
-    const config = this.connection.read(call.words[8]!, 52);
-    const attributes = this.connection.read(config.readBigUInt64LE(40), ATTRIBUTE_BYTES * config.readUInt32LE(48));
-    return attributes.some((id, at) => at % ATTRIBUTE_BYTES === 0 && id === COOPERATIVE && attributes[at + 8] !== 0);
+    const config = call.words[8]!;
+    return config !== 0n && readLaunchConfig(this.connection, config).isCooperative;
   }
 
   event(call: WireCall): void {
     const name = this.nameOf(call);
+    if (UNLOADERS.includes(name)) {
+      this.code.remove(call.words[0]!);
+      this.kernels.clear();
+      return;
+    }
     const site = this.connection.sites[call.stack]!;
     const stepsBefore = this.run.steps.length;
     this.interpret(name, call, site);
@@ -199,6 +213,7 @@ export class AgentSession implements Session {
       this.timeline.note(call, { kind: 'allocate', movement: movementOf(allocation) });
     } else if (RESETS.includes(name)) {
       this.driver.forgetStreams();
+      this.log.blanks.forgetAll();
       this.allocations.clear();
       this.kernels.clear();
     }
@@ -264,20 +279,21 @@ export class AgentSession implements Session {
 
   private countUnannounced(activity: Activity): LaunchGroup {
     const { details, bytes } = activity;
-    const symbol = this.connection.names[details[6]!]!;
+    const symbol = this.connection.names[activity.name]!;
     const record = this.bySymbol.get(symbol) ?? this.log.kernel(symbol, { staticSharedBytes: 0 });
     const shape = {
       grid: details.slice(0, 3) as Triple,
       block: details.slice(3, 6) as Triple,
       dynamicSharedBytes: bytes,
     };
-    record.whyUnreplayed ??= 'it ran only in a graph, whose kernels are not replayed';
-    return this.log.count(record, shape, this.timeline.graphLaunchOf(activity)?.site ?? UNKNOWN_SITE);
+    const graph = this.timeline.graphLaunchOf(activity);
+    record.whyUnreplayed ??= graph
+      ? 'it ran only in a graph, whose kernels are not replayed'
+      : 'the driver did not say which kernel was being launched';
+    return this.log.count(record, shape, graph?.site ?? UNKNOWN_SITE);
   }
 
   closed(): void {
     noteDefinedKernels(this.run, this.code.modules);
   }
 }
-
-const UNKNOWN_SITE: CallSite = {};

@@ -1,6 +1,8 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { FUNCTION_ATTRIBUTE } from '../../cuda/attributes.js';
 import type { KernelResources } from '../../gpus/launch-limits.js';
-import { type Image, isWrapper, moduleOf, readImage } from '../../ptx/image.js';
+import { type ForeignMemory, type Image, isWrapper, moduleOf, readImage } from '../../ptx/image.js';
 import { boundOnThreads, type PtxModule } from '../../ptx/syntax.js';
 import type { KernelIdentity } from '../../runtime/host.js';
 import { once, remember } from '../../system/collections.js';
@@ -24,23 +26,41 @@ interface Loaded {
 
 /** The device code that a process has handed to the driver. */
 export class LoadedCode {
+  /** Those that have been read. */
+  readonly modules: PtxModule[] = [];
   private readonly images = new Map<bigint, Loaded>();
 
   constructor(private readonly driver: RemoteDriver) {}
 
   /** Anything but nvcc's static data may be freed once it is loaded, so it is read at once. */
-  add(handle: bigint, address: bigint): void {
-    const { connection } = this.driver;
-    const [cubin, image] = [readCubin(connection, address), once(() => readImage(connection, address))];
-    if (!isWrapper(connection, address)) image();
+  add(handle: bigint, address: bigint, memory: ForeignMemory = this.driver.connection): void {
+    const [cubin, image] = [readCubin(memory, address), once(() => readImage(memory, address))];
+    if (!isWrapper(memory, address)) image();
     this.images.set(handle, { image: cubin ? (symbol) => tritonImage(cubin, symbol) : image, modules: new Map() });
   }
 
-  /** Those that have been read. */
-  get modules(): PtxModule[] {
-    return [...this.images.values()].flatMap(({ modules }) =>
-      [...modules.values()].filter((module) => module !== null),
-    );
+  addFile(handle: bigint, pathAt: bigint): void {
+    const { connection } = this.driver;
+    const given = connection.readString(pathAt);
+    const path = isAbsolute(given) ? given : `/proc/${connection.pid}/cwd/${given}`;
+    if (!existsSync(path)) return;
+    const file = readFileSync(path);
+    this.add(handle, 0n, {
+      read: (at, bytes) => file.subarray(Number(at), Number(at) + bytes),
+      readString: () => file.toString().split('\0', 1)[0]!,
+    });
+  }
+
+  remove(handle: bigint): void {
+    this.images.delete(handle);
+  }
+
+  private parse({ image, modules }: Loaded, symbol: string, architecture: number): PtxModule | null {
+    return remember(modules, architecture, () => {
+      const module = moduleOf(image(symbol), architecture, true);
+      if (module) this.modules.push(module);
+      return module ?? null;
+    });
   }
 
   attribute(kernel: Pick<LoadedKernel, 'function'>, name: keyof typeof FUNCTION_ATTRIBUTE): number {
@@ -64,8 +84,8 @@ export class LoadedCode {
       localBytesPerThread: this.attribute(found, 'localBytes'),
     };
     const code = once(() => {
-      const holders = (owner ? [owner] : [...this.images.values()]).flatMap(({ image, modules }) => {
-        const parsed = remember(modules, architecture, () => moduleOf(image(symbol), architecture, true) ?? null);
+      const holders = (owner ? [owner] : [...this.images.values()]).flatMap((loaded) => {
+        const parsed = this.parse(loaded, symbol, architecture);
         const entry = parsed?.functions.get(symbol);
         return entry?.body ? { module: parsed!, entry } : [];
       });

@@ -1,9 +1,7 @@
+import { NOT_READY } from '../../cuda/error-codes.js';
+import { LEGACY_STREAM, NON_BLOCKING } from '../../runtime/streams.js';
 import type { Argument, Connection } from '../connection.js';
 import { monotonicSeconds } from '../step-log.js';
-
-const NOT_READY = 600;
-const NON_BLOCKING = 1;
-const LEGACY_STREAM = 1n;
 
 /** Results go in the upper half of the process's scratch memory, clear of the arguments. */
 export const RESULT_BYTES = 65536;

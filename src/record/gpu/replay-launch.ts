@@ -2,11 +2,12 @@ import { Kernel } from '../../emulator/kernel.js';
 import { HEAP_SLACK } from '../../emulator/run/device-heap.js';
 import type { Shape } from '../../gpus/shape.js';
 import type { Texture } from '../../gpus/texture.js';
-import { layOut, packArguments } from '../../ptx/layout.js';
+import { layOut } from '../../ptx/layout.js';
 import type { Variable } from '../../ptx/syntax.js';
 import { dataIndependent } from '../../replay/data-dependence.js';
 import type { Allocation, KernelRecord } from '../../results/run.js';
 import type { KernelIdentity } from '../../runtime/host.js';
+import { gatherArguments } from '../../runtime/launch-arguments.js';
 import { remember } from '../../system/collections.js';
 import type { Connection } from '../connection.js';
 import type { LaunchLog } from '../launch-log.js';
@@ -37,14 +38,8 @@ const BUFFER_POINTER = 1n;
 const REPLAY_HEAP_BYTES = HEAP_SLACK * 2 ** 28;
 
 function readArguments(connection: Connection, parameters: Variable[], { pointers, extra }: HeldLaunch): Buffer {
-  if (pointers || !extra)
-    return packArguments(
-      parameters,
-      connection.gather(
-        pointers,
-        parameters.map(({ bytes }) => bytes),
-      ),
-    );
+  if (pointers || parameters.length === 0) return gatherArguments(connection, parameters, pointers);
+  if (!extra) throw new UnreadableError('it was launched without its arguments');
   const options = connection.read(extra, 32);
   return connection.read(
     options.readBigUInt64LE(options.readBigUInt64LE(0) === BUFFER_POINTER ? 8 : 24),
