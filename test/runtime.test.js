@@ -8,7 +8,8 @@ import { CUDA_12, GPU, NVCC } from './support/needs.js';
 
 const PROGRAM = file(
   'corners.cu',
-  String.raw`#include <sys/wait.h>
+  String.raw`#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <atomic>
 #include <cstdio>
@@ -102,6 +103,17 @@ void registered() {
   printf("%d %d %d\n", numbers[LAST], numbers[0], numbers[1] == turns);
 }
 
+void column() {
+  constexpr size_t PITCH = 1 << 30, ROWS = 6;
+  char *rows = (char *)mmap(nullptr, ROWS * PITCH, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  char text[ROWS + 1] = {}, *packed;
+  for (size_t row = 0; row < ROWS; row++) rows[row * PITCH] = "column"[row];
+  cudaMalloc(&packed, ROWS);
+  cudaMemcpy2D(packed, 1, rows, PITCH, 1, ROWS, cudaMemcpyHostToDevice);
+  cudaMemcpy(text, packed, ROWS, cudaMemcpyDeviceToHost);
+  puts(text);
+}
+
 void stale() {
   cudaArray_t array;
   cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
@@ -119,7 +131,7 @@ void stale() {
 int main(int, char **argv) {
   std::string name = argv[1];
 #define CASE(run) if (name == #run) run();
-  CASE(forks) CASE(callback) CASE(captures) CASE(graphs) CASE(registered) CASE(stale)
+  CASE(forks) CASE(callback) CASE(captures) CASE(graphs) CASE(registered) CASE(column) CASE(stale)
 }
 `,
 );
@@ -160,6 +172,10 @@ for (const [where, needs, onGpu] of [
 
     test("a kernel on registered memory leaves the host's writes beside its own alone", async () => {
       assert.deepEqual((await run('registered', { onGpu })).lines, ['7 3200000 1']);
+    });
+
+    test('a column is copied out of a matrix that is larger than the emulator', async () => {
+      assert.deepEqual((await run('column', { onGpu })).lines, ['column']);
     });
 
     test('with per-thread default streams, stream 0 is not the legacy stream', async () => {

@@ -12,7 +12,15 @@ import { type ReplayRequest, replay } from '../replay/replay.js';
 import { lineOf } from '../replay/stretches.js';
 import { averageIn } from '../replay/summarize.js';
 import type { Profile } from '../results/profile.js';
-import { addGap, type CallSite, type KernelRecord, type LaunchGroup, type Mistake, type Run } from '../results/run.js';
+import {
+  type Allocation,
+  addGap,
+  type CallSite,
+  type KernelRecord,
+  type LaunchGroup,
+  type Mistake,
+  type Run,
+} from '../results/run.js';
 import type { KernelIdentity } from '../runtime/host.js';
 import { maxBy, remember } from '../system/collections.js';
 import { nameIn, signatureOf } from '../system/demangle.js';
@@ -67,8 +75,8 @@ export class LaunchLog {
   readonly blanks = new Blanks();
   /** Whether the launch about to be counted has just been replayed. */
   private wasReplayed = false;
-  /** The managed allocations that a kernel has been given. */
-  private readonly visited = new Set<bigint>();
+  /** The managed allocations that a kernel has been given, or their addresses if they were not traced. */
+  private readonly visited = new Set<Allocation | bigint>();
   private readonly histories = new Map<KernelRecord, History>();
   private readonly records = new Map<string, KernelRecord>();
   private readonly textNumbers = new Map<string, number>();
@@ -135,9 +143,10 @@ export class LaunchLog {
     const managed = stage.pid ? managedArguments(stage) : [];
     if (isWanted || managed.length > 0) prepare();
     for (const allocation of managed) {
-      const isReturn = this.visited.has(allocation.address);
+      const identity = allocation.site ? allocation : allocation.address;
+      const isReturn = this.visited.has(identity);
       record.migrations.push({ launch: history.launches, bytes: bytesOnHost(stage.pid!, allocation), isReturn });
-      this.visited.add(allocation.address);
+      this.visited.add(identity);
     }
     if (!isWanted) return [];
     record.isInert = launch.kernel.isInert;

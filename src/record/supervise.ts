@@ -70,9 +70,9 @@ export class Supervisor {
       });
       await this.serve(listener, startSession);
     } finally {
+      for (const step of cleanUp.reverse()) step();
       // A child that outlives the program ends at its next CUDA call, when it finds the socket closed.
       for (const connection of this.connections) connection.close();
-      for (const step of cleanUp.reverse()) step();
     }
   }
 

@@ -5,6 +5,7 @@ import { isOnHost } from '../results/timeline.js';
 import { fail, sizeAt, sizesAt } from './call.js';
 import type { Context, CudaArray } from './context.js';
 import type { Work } from './graph.js';
+import type { ProcessMemory } from './memory.js';
 
 /** Every copy and fill is of a box: rows of bytes, in slices. */
 
@@ -18,6 +19,8 @@ export interface Corner {
 export const KIND = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToDevice: 3, inferred: 4 } as const;
 
 const LEAST_DIGESTED_BYTES = 4096;
+/** Reading more than this between two rows takes longer than asking the program for each row. */
+const WIDEST_READ_GAP = 32 * 1024;
 
 export const linear = (address: bigint, pitch = 0, rows = 0): Corner => ({ address, pitch, slicePitch: pitch * rows });
 
@@ -61,6 +64,16 @@ function checkSide({ memory }: Context, corner: Corner, extent: Triple, role: st
   }
 }
 
+function copyRows(memory: ProcessMemory, to: Corner, from: Corner, extent: Triple): void {
+  const [[width, height, depth], span] = [extent, spanOf(from, extent)];
+  const whole = span / (height * depth) - width <= WIDEST_READ_GAP ? memory.read(from.address, span) : undefined;
+  for (const row of rowsOf(extent)) {
+    const { address } = moved(from, row);
+    const start = Number(address - from.address);
+    memory.write(moved(to, row).address, whole?.subarray(start, start + width) ?? memory.read(address, width));
+  }
+}
+
 /** Checks a copy now, and gives the work that does it. */
 export function planCopy(context: Context, to: Corner, from: Corner, extent: Triple, kind: number): Work {
   if (kind < 0 || kind > KIND.inferred) fail('cudaErrorInvalidMemcpyDirection');
@@ -74,13 +87,7 @@ export function planCopy(context: Context, to: Corner, from: Corner, extent: Tri
   const places = { from: memory.residenceOf(from.address), to: memory.residenceOf(to.address) };
   return () => {
     if (isWhole) memory.copy(to.address, from.address, bytes);
-    else {
-      const source = memory.read(from.address, spanOf(from, extent));
-      for (const row of rowsOf(extent)) {
-        const start = row[1] * from.pitch + row[2] * from.slicePitch;
-        memory.write(moved(to, row).address, source.subarray(start, start + extent[0]));
-      }
-    }
+    else copyRows(memory, to, from, extent);
     if (isOnHost(places.from) && isOnHost(places.to)) return;
     const crosses =
       isWhole &&
