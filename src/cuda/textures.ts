@@ -21,7 +21,7 @@ export const FORMATS: Record<number, [Format['kind'], number]> = {
   32: ['float', 4],
 };
 
-const words = (values: (number | bigint)[], bytes = 8 * values.length): Buffer =>
+const words = (values: (number | bigint)[], bytes = 8 * values.length): Uint8Array =>
   Buffer.concat([new Uint8Array(BigUint64Array.from(values, BigInt).buffer)], bytes);
 
 /** A CUarray_format and the number of channels, as one word. */
@@ -31,10 +31,10 @@ function formatWord({ kind, channelBytes, channels }: Format): number {
 }
 
 /** A depth of 0 makes a 2D array. */
-export const arrayDescriptor = (format: Format, extent: Triple): Buffer =>
+export const arrayDescriptor = (format: Format, extent: Triple): Uint8Array =>
   words([...extent, formatWord(format), SURFACE_LOAD_STORE]);
 
-export const resourceDescriptor = (over: bigint | Image): Buffer =>
+export const resourceDescriptor = (over: bigint | Image): Uint8Array =>
   words(
     typeof over === 'bigint'
       ? [RESOURCE_TYPE.array, over]
@@ -55,7 +55,7 @@ export function textureDescriptor(sampling: Sampling): Uint32Array {
 export type BoxEnd = { array: bigint; origin: Triple } | { address: bigint; pitch: number; rowsPerSlice: number };
 
 /** A CUDA_MEMCPY3D. The size is in bytes, rows and slices. */
-export function boxCopy(to: BoxEnd, from: BoxEnd, size: Triple, linear: 'host' | 'unified' = 'unified'): Buffer {
+export function boxCopy(to: BoxEnd, from: BoxEnd, size: Triple, linear: 'host' | 'unified' = 'unified'): Uint8Array {
   const fields = (end: BoxEnd): (number | bigint)[] =>
     'array' in end
       ? [...end.origin, 0, MEMORY_TYPE.array, 0, 0, end.array, 0, 0, 0]
