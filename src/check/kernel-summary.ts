@@ -4,7 +4,7 @@ import type { AccessProfile } from '../results/profile.js';
 import type { Counters, KernelSummary } from '../results/result.js';
 import type { KernelRecord } from '../results/run.js';
 import { type GroupTime, timesOf } from '../rules/cost/launch-times.js';
-import { lineKey } from '../rules/kernel/suspect.js';
+import { lineKey } from '../rules/finding.js';
 import { groupBy, maxBy } from '../system/collections.js';
 import { sum } from '../system/numbers.js';
 

@@ -1,6 +1,9 @@
 import type { CheckResult, Finding } from '../results/result.js';
 import { type Gap, NO_PTX, NO_PTX_FIX, type Run } from '../results/run.js';
-import { auditOf, barsOf, timeOf, verdictOf } from '../rules/program/overview.js';
+import { barsOf } from '../rules/overview/bars.js';
+import { timeOf } from '../rules/overview/time-split.js';
+import { auditOf } from '../rules/overview/timer-audit.js';
+import { verdictOf } from '../rules/overview/verdict.js';
 import { findingsOf, RULE_NAMES } from '../rules/rules.js';
 import { groupBy } from '../system/collections.js';
 import { unknownName } from '../system/errors.js';

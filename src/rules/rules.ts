@@ -1,6 +1,7 @@
 import { inOrderOfWeight } from '../results/findings.js';
 import type { Finding } from '../results/result.js';
 import type { Run } from '../results/run.js';
+import type { RunRule } from './finding.js';
 import { atomicContention } from './kernel/atomic-contention.js';
 import { bankConflict } from './kernel/bank-conflict.js';
 import { constantDivergence } from './kernel/constant-divergence.js';
@@ -35,7 +36,6 @@ import { smallCopies } from './program/small-copies.js';
 import { timedOverhead } from './program/timed-overhead.js';
 import { timedWarmUp } from './program/timed-warm-up.js';
 import { unsynchronizedTimer } from './program/unsynchronized-timer.js';
-import type { RunRule } from './wrong/describe.js';
 import { divergentBarrier } from './wrong/divergent-barrier.js';
 import { failedCall } from './wrong/failed-call.js';
 import { failedLaunch } from './wrong/failed-launch.js';
@@ -94,8 +94,6 @@ const RUN_RULES: Record<string, RunRule> = {
 export const RULE_NAMES = Object.keys({ ...KERNEL_RULES, ...RUN_RULES });
 
 export function findingsOf(run: Run): Finding[] {
-  const verdicts = Object.entries(RUN_RULES).flatMap(([rule, find]) =>
-    find(run).map((verdict) => ({ rule, ...verdict })),
-  );
-  return inOrderOfWeight([...verdicts, ...diagnoseKernels(run, KERNEL_RULES)]);
+  const ofRun = Object.entries(RUN_RULES).flatMap(([rule, find]) => find(run).map((found) => ({ rule, ...found })));
+  return inOrderOfWeight([...ofRun, ...diagnoseKernels(run, KERNEL_RULES)]);
 }

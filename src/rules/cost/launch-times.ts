@@ -12,21 +12,17 @@ export interface GroupTime {
   seconds: number;
 }
 
-const known = new WeakMap<KernelRecord, GroupTime[]>();
+const known = new WeakMap<LaunchGroup, GroupTime>();
 
 /** A kernel's groups of launches, the longest first. */
-export const timesOf = (gpu: Gpu, kernel: KernelRecord): GroupTime[] =>
-  remember(known, kernel, () =>
-    kernel.groups.map((group) => timeOf(gpu, kernel, group)).sort((a, b) => b.seconds - a.seconds),
-  );
+export const timesOf = (gpu: Gpu, { groups }: KernelRecord): GroupTime[] =>
+  groups.map((group) => timeOfGroup(gpu, group)).sort((a, b) => b.seconds - a.seconds);
 
-function timeOf(gpu: Gpu, kernel: KernelRecord, group: LaunchGroup): GroupTime {
-  const { profile, launches, timedLaunches, measuredSeconds } = group;
-  const workload = profile && workloadOf(gpu, kernel, group, profile);
-  const model = workload && { workload, time: kernelTime(workload) };
-  return {
-    group,
-    model,
-    seconds: launches * (timedLaunches > 0 ? measuredSeconds / timedLaunches : (model?.time.seconds ?? 0)),
-  };
-}
+export const timeOfGroup = (gpu: Gpu, group: LaunchGroup): GroupTime =>
+  remember(known, group, () => {
+    const { kernel, profile, launches, timedLaunches, measuredSeconds } = group;
+    const workload = profile && workloadOf(gpu, kernel, group, profile);
+    const model = workload && { workload, time: kernelTime(workload) };
+    const each = timedLaunches > 0 ? measuredSeconds / timedLaunches : (model?.time.seconds ?? 0);
+    return { group, model, seconds: launches * each };
+  });

@@ -10,7 +10,7 @@ export const isOverPcie = ({ space, target }: AccessProfile): boolean =>
   space === 'global' && target.memory === 'pinned';
 
 /** Whether threads' addresses follow no rule that neighbouring blocks would share. */
-export const isScattered = ({ steps, lines, requests }: AccessProfile): boolean =>
+const isScattered = ({ steps, lines, requests }: AccessProfile): boolean =>
   steps.x === undefined && steps.y === undefined && lines > 8 * requests;
 
 /** The part of an allocation that some accesses to it reach. */
@@ -19,6 +19,15 @@ export function spanOf(accesses: AccessProfile[], least = SECTOR_BYTES): number 
   const high = accesses.reduce((most, { target }) => Math.max(most, target.high), 0);
   return Math.max(high - low, least);
 }
+
+/** Accesses by their allocation, with its stores apart from the rest. */
+export const flowsOf = (accesses: AccessProfile[]): AccessProfile[][] => [
+  ...groupBy(accesses, ({ target, kind }) => `${target.id} ${kind === 'store'}`).values(),
+];
+
+/** The bytes that some accesses reach, in all the allocations that they touch. */
+export const reachOf = (accesses: AccessProfile[]): number =>
+  sum(groupBy(accesses, ({ target }) => target.id).values(), (own) => spanOf(own));
 
 export interface Traffic {
   dramBytes: number;
@@ -30,7 +39,7 @@ export interface Traffic {
 export function trafficOf(workload: Workload): Traffic {
   const { gpu, accesses } = workload;
   const onDevice = accesses.filter((access) => access.space === 'global' && !isOverPcie(access));
-  const flows = [...groupBy(onDevice, ({ target, kind }) => `${target.id} ${kind === 'store'}`).values()].map((own) => {
+  const flows = flowsOf(onDevice).map((own) => {
     const first = own[0]!;
     // DRAM is read two sectors at a time.
     const fetched = sum(own, (access) => 2 * SECTOR_BYTES * access.blockPairs);

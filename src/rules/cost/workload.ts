@@ -69,7 +69,7 @@ export const scaleStretch = (stretch: Stretch, runs: number, lanes = 1): Stretch
 export function changeAccesses(
   workload: Workload,
   which: AccessProfile[],
-  change: (access: AccessProfile) => AccessProfile | [],
+  change: (access: AccessProfile) => AccessProfile | AccessProfile[],
 ): Workload {
   const ids = new Set(which.map(({ id }) => id));
   return {

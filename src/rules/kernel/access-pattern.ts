@@ -2,7 +2,7 @@ import { SECTOR_BYTES } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { formatCount } from '../../system/format.js';
 import type { Workload } from '../cost/workload.js';
-import { lineKey } from './suspect.js';
+import { lineKey } from '../finding.js';
 
 export interface Pattern {
   cause: string;

@@ -5,7 +5,8 @@ import { nameIn, shortName, signatureOf } from '../../system/demangle.js';
 import { significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { changeAccesses } from '../cost/workload.js';
-import { byLine, type KernelRule, VERBS } from './suspect.js';
+import { VERBS } from '../finding.js';
+import { byLine, type KernelRule } from './suspect.js';
 
 const ROW_BYTES = BANKS * BANK_BYTES;
 

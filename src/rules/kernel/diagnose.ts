@@ -6,7 +6,8 @@ import { sum } from '../../system/numbers.js';
 import { apportion } from '../cost/apportion.js';
 import { COST } from '../cost/constants.js';
 import { timesOf } from '../cost/launch-times.js';
-import { type KernelRule, lineKey } from './suspect.js';
+import { lineKey } from '../finding.js';
+import type { KernelRule } from './suspect.js';
 
 /** A finding is a warning from these shares of its kernel's time and of all kernels' time, and is dropped below the third. */
 const WARNING_SHARE = 0.15;
@@ -17,7 +18,7 @@ const DOUBTFUL_WARNING_SHARE = 0.5;
 /** The longest groups of a kernel's launches stand for the rest. */
 const MOST_GROUPS = 24;
 /** Time beyond this many times the model's has some other cause than the model knows. */
-export const MOST_SCALE = 2;
+const MOST_SCALE = 2;
 
 /** Runs the rules on each kernel, and prices what they find. */
 export function diagnoseKernels(run: Run, rules: Record<string, KernelRule>): Finding[] {
@@ -66,32 +67,30 @@ function diagnose(
       perLaunch: (gains[index]! * scale) / group.launches,
     }));
   });
-  return [...groupBy(charges, ({ rule, source }) => `${rule} ${source?.line} ${source?.file}`).values()].flatMap(
-    (alike) => {
-      const { rule, source, message, evidence, fix, isDoubtful, perLaunch, blamed, request } = maxBy(
-        alike,
-        ({ seconds }) => seconds,
-      )!;
-      const secondsLost = sum(alike, ({ seconds }) => seconds);
-      const share = secondsLost / kernelSeconds;
-      if (share < NOTE_SHARE) return [];
-      const isLarge =
-        share >= (isDoubtful ? DOUBTFUL_WARNING_SHARE : WARNING_SHARE) &&
-        secondsLost >= WARNING_SHARE_OF_RUN * allSeconds;
-      const isTheUsers = !blamed || !isLibraryFile(blamed.file);
-      const severity = isLarge && isTheUsers && perLaunch >= COST.launchSeconds / 2 ? 'warning' : 'note';
-      return {
-        rule,
-        severity,
-        ...source,
-        kernel: kernel.name,
-        message,
-        evidence,
-        fix,
-        secondsLost,
-        shareOfKernel: share,
-        request,
-      };
-    },
-  );
+  return [...groupBy(charges, ({ rule, source }) => `${rule} ${lineKey(source)}`).values()].flatMap((alike) => {
+    const { rule, source, message, evidence, fix, isDoubtful, perLaunch, blamed, request } = maxBy(
+      alike,
+      ({ seconds }) => seconds,
+    )!;
+    const secondsLost = sum(alike, ({ seconds }) => seconds);
+    const share = secondsLost / kernelSeconds;
+    if (share < NOTE_SHARE) return [];
+    const isLarge =
+      share >= (isDoubtful ? DOUBTFUL_WARNING_SHARE : WARNING_SHARE) &&
+      secondsLost >= WARNING_SHARE_OF_RUN * allSeconds;
+    const isTheUsers = !blamed || !isLibraryFile(blamed.file);
+    const severity = isLarge && isTheUsers && perLaunch >= COST.launchSeconds / 2 ? 'warning' : 'note';
+    return {
+      rule,
+      severity,
+      ...source,
+      kernel: kernel.name,
+      message,
+      evidence,
+      fix,
+      secondsLost,
+      shareOfKernel: share,
+      request,
+    };
+  });
 }

@@ -1,29 +1,24 @@
 import { SECTOR_BYTES } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
-import { groupBy } from '../../system/collections.js';
 import { formatBytes, significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { COST } from '../cost/constants.js';
-import { isOverPcie, spanOf } from '../cost/memory-traffic.js';
+import { isOverPcie, reachOf } from '../cost/memory-traffic.js';
 import { changeAccesses } from '../cost/workload.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const crossing = (accesses: AccessProfile[]): number =>
   SECTOR_BYTES * sum(accesses, ({ missedSectors }) => missedSectors);
 
-/** The bytes that some accesses reach, in all the allocations that they touch. */
-const reach = (accesses: AccessProfile[]): number =>
-  sum(groupBy(accesses, ({ target }) => target.id).values(), (own) => spanOf(own));
-
 export const mappedReread: KernelRule = ({ accesses: all, gpu }) => {
   const reads = all.filter((access) => isOverPcie(access) && access.kind !== 'store');
-  if (crossing(reads) < 2 * reach(reads)) return [];
-  const fits = reach(reads) < 0.9 * gpu.memoryBytes;
+  if (crossing(reads) < 2 * reachOf(reads)) return [];
+  const fits = reachOf(reads) < 0.9 * gpu.memoryBytes;
   return byLine(reads).flatMap((accesses) => {
-    const bytes = reach(accesses);
+    const bytes = reachOf(accesses);
     const copySeconds =
-      (reach(reads) * (crossing(accesses) / crossing(reads))) / (gpu.pcieBytesPerSecond * COST.pcieEfficiency);
-    const times = Math.max(crossing(accesses) / bytes, crossing(reads) / reach(reads));
+      (reachOf(reads) * (crossing(accesses) / crossing(reads))) / (gpu.pcieBytesPerSecond * COST.pcieEfficiency);
+    const times = Math.max(crossing(accesses) / bytes, crossing(reads) / reachOf(reads));
     return {
       source: accesses[0]!.source,
       message: `mapped host memory is read about ${significant(times, 2)} times over, each time across PCIe`,

@@ -1,10 +1,10 @@
 import { LINE_BYTES } from '../../gpus/requests.js';
-import { ACCESS_COUNTS, type AccessProfile } from '../../results/profile.js';
+import type { AccessProfile } from '../../results/profile.js';
 import { groupBy, maxBy } from '../../system/collections.js';
 import { significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { isOverPcie } from '../cost/memory-traffic.js';
-import { scaleAccess, type Workload } from '../cost/workload.js';
+import { changeAccesses, scaleAccess } from '../cost/workload.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const FEWEST_REPEATS = 6;
@@ -30,7 +30,7 @@ function staged(access: AccessProfile): AccessProfile[] {
   return [
     fetch,
     {
-      ...scaleAccess(access, 0, ACCESS_COUNTS),
+      ...scaleAccess(access, 0),
       space: 'shared',
       requests: wavefronts,
       wavefronts,
@@ -56,12 +56,7 @@ export const repeatedLoads: KernelRule = ({ accesses: all }) => {
     .flat();
   return byLine(repeated).map((accesses) => {
     const main = maxBy(accesses, ({ lines }) => lines)!;
-    const ids = new Set(accesses.map(({ id }) => id));
     const isIrregular = main.steps.x === undefined;
-    const remedy = (before: Workload): Workload => ({
-      ...before,
-      accesses: before.accesses.flatMap((access) => (ids.has(access.id) ? staged(access) : access)),
-    });
     return {
       source: main.source,
       message: `each block loads the same data about ${significant(repeatsOf(repeated.filter(({ target }) => target.id === main.target.id)), 2)} times`,
@@ -71,7 +66,7 @@ export const repeatedLoads: KernelRule = ({ accesses: all }) => {
       fix: isIrregular
         ? 'if it is a small table, copy it to shared memory once for each block; if neighbouring threads read scattered neighbours, read through a texture'
         : 'load a tile into shared memory once, __syncthreads(), and compute from that; then let each thread compute several outputs, so that values are reused from registers',
-      remedy,
+      remedy: (before) => changeAccesses(before, accesses, staged),
     };
   });
 };

@@ -5,7 +5,8 @@ import { groupBy } from '../../system/collections.js';
 import { formatCount } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { changeAccesses, type Workload, warpsIn } from '../cost/workload.js';
-import { type KernelRule, lineKey, type Suspect } from './suspect.js';
+import { lineKey } from '../finding.js';
+import type { KernelRule, Suspect } from './suspect.js';
 
 /** What is left of a division once it is a multiplication and a shift. */
 const CHEAP_DIVISION = 0.2;

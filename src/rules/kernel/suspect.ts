@@ -4,16 +4,14 @@ import type { Finding } from '../../results/result.js';
 import { groupBy } from '../../system/collections.js';
 import type { Remedy } from '../cost/apportion.js';
 import type { Workload } from '../cost/workload.js';
+import { lineKey, type Words } from '../finding.js';
 
 /** Something imperfect in a launch. Whether it matters is for the cost model to say. */
-export interface Suspect {
+export interface Suspect extends Words {
   /** The line of the launch, if absent. */
   source?: SourceLine;
   /** Without a line of its own, it is shown at the kernel and not at the launch. */
   isOnKernel?: boolean;
-  message: string;
-  evidence: string[];
-  fix: string;
   remedy: Remedy;
   /** A typical request, to draw. */
   request?: Finding['request'];
@@ -25,10 +23,6 @@ export interface Suspect {
 
 export type KernelRule = (workload: Workload) => Suspect[];
 
-export const lineKey = ({ file, line }: SourceLine): string => `${line} ${file}`;
-
 export const byLine = (accesses: AccessProfile[]): AccessProfile[][] => [
   ...groupBy(accesses, ({ source }) => lineKey(source)).values(),
 ];
-
-export const VERBS = { load: 'reads', store: 'writes', atomic: 'updates' } as const;

@@ -5,8 +5,9 @@ import { significant } from '../../system/format.js';
 import { range, sum } from '../../system/numbers.js';
 import { isOverPcie } from '../cost/memory-traffic.js';
 import { changeAccesses } from '../cost/workload.js';
+import { VERBS } from '../finding.js';
 import { patternOf } from './access-pattern.js';
-import { byLine, type KernelRule, VERBS } from './suspect.js';
+import { byLine, type KernelRule } from './suspect.js';
 
 const SECTORS_PER_LINE = LINE_BYTES / SECTOR_BYTES;
 const SECTORS_SHOWN = 5;

@@ -2,7 +2,7 @@ import type { Step } from '../../results/timeline.js';
 import { formatBytes, formatCount, formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { bytesIn, Timeline } from './timeline.js';
 
 const FEWEST = 5;

@@ -3,11 +3,13 @@ import type { Step } from '../../results/timeline.js';
 import { groupBy } from '../../system/collections.js';
 import { formatBytes, formatRate, plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
+import { bytesMoved } from '../cost/bytes-moved.js';
 import { crossesPcie } from '../cost/call-costs.js';
 import { COST } from '../cost/constants.js';
-import { spanOf } from '../cost/memory-traffic.js';
-import type { RunRule } from '../wrong/describe.js';
-import { bytesMoved, spansOf, workloadIn } from './spans.js';
+import { timeOfGroup } from '../cost/launch-times.js';
+import { reachOf } from '../cost/memory-traffic.js';
+import type { RunRule } from '../finding.js';
+import { spansOf } from './spans.js';
 import { Timeline } from './timeline.js';
 import { timerFindings } from './timer-finding.js';
 
@@ -15,7 +17,7 @@ const SMALLEST = 2 ** 20;
 
 function footprintOf(run: Run, work: Step[]): number {
   const accesses = [...new Set(work.map(({ group }) => group))].flatMap(
-    (group) => (group && workloadIn(run, group)?.accesses) ?? [],
+    (group) => (group && timeOfGroup(run.gpu, group).model?.workload.accesses) ?? [],
   );
   const copied = new Map(
     work.flatMap(({ movement }) =>
@@ -27,11 +29,7 @@ function footprintOf(run: Run, work: Step[]): number {
         : [],
     ),
   );
-  const touched = groupBy(
-    accesses.filter(({ space }) => space === 'global'),
-    ({ target }) => target.id,
-  );
-  return sum(touched.values(), (own) => spanOf(own)) + sum(copied.values(), (bytes) => bytes);
+  return reachOf(accesses.filter(({ space }) => space === 'global')) + sum(copied.values(), (bytes) => bytes);
 }
 
 export const cacheResident: RunRule = (run) => {

@@ -1,5 +1,5 @@
 import type { KernelRecord } from '../../results/run.js';
-import type { RunRule, Verdict } from '../wrong/describe.js';
+import type { RuleFinding, RunRule } from '../finding.js';
 import { launchesIn, spansOf } from './spans.js';
 
 /** A kernel that reads and then stores under a false condition is a benchmark's way of keeping its loads. */
@@ -33,7 +33,7 @@ export const idleKernel: RunRule = (run) => {
   return [...idle.map((kernel) => idleFinding(kernel, timed.has(kernel))), ...hollow.map(hollowFinding)];
 };
 
-const hollowFinding = (kernel: KernelRecord): Verdict => ({
+const hollowFinding = (kernel: KernelRecord): RuleFinding => ({
   severity: 'warning',
   ...placeOf(kernel),
   message: `${kernel.name} never reads its input, so its time leaves out whatever the compiler removed with those loads`,
@@ -41,7 +41,7 @@ const hollowFinding = (kernel: KernelRecord): Verdict => ({
   fix: 'to time a part of a kernel, keep its inputs alive: add them into the value that is stored',
 });
 
-const idleFinding = (kernel: KernelRecord, isTimed: boolean): Verdict => ({
+const idleFinding = (kernel: KernelRecord, isTimed: boolean): RuleFinding => ({
   severity: isTimed ? 'warning' : 'note',
   ...placeOf(kernel),
   message: `${kernel.name} has no effect${isTimed ? ', so its time is that of an empty launch' : ''}`,

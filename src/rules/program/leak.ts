@@ -1,5 +1,5 @@
 import { formatBytes, formatCount } from '../../system/format.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { releasesOf } from './allocation-in-loop.js';
 import { bytesIn, Timeline } from './timeline.js';
 

@@ -1,14 +1,14 @@
 import { formatBytes, formatRate } from '../../system/format.js';
 import { CALL, pinnedBytesPerSecond } from '../cost/call-costs.js';
 import { migratedBytes } from '../cost/migration.js';
-import type { RunRule, Verdict } from '../wrong/describe.js';
+import type { RuleFinding, RunRule } from '../finding.js';
 import { Timeline } from './timeline.js';
 
 export const managedMigration: RunRule = (run) => {
   const timeline = Timeline.of(run);
   const { gpu } = run;
   const faulting = `pages move one fault at a time, at about ${formatRate(CALL.faultingBytesPerSecond)}`;
-  const moves = run.kernels.flatMap((kernel): Verdict[] => {
+  const moves = run.kernels.flatMap((kernel): RuleFinding[] => {
     const { first, again } = migratedBytes(kernel);
     if (first + again === 0) return [];
     const launches = timeline.ofKind('launch').filter(({ group }) => group?.kernel === kernel);

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatRate } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { crossesPcie, movementSeconds } from '../cost/call-costs.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { bytesIn, Timeline } from './timeline.js';
 
 const WIDEST_ROW = 256;

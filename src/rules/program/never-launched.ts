@@ -1,4 +1,4 @@
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 
 export const neverLaunched: RunRule = ({ unlaunchedKernels, exit }) =>
   (exit?.status === 0 ? unlaunchedKernels : []).map(({ name, source }) => ({

@@ -3,7 +3,7 @@ import { maxBy } from '../../system/collections.js';
 import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { crossesPcie, isPageable } from '../cost/call-costs.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { Timeline } from './timeline.js';
 
 const SMALLEST = 256 * 1024;

@@ -2,7 +2,7 @@ import { isOnHost, type Step } from '../../results/timeline.js';
 import { formatBytes, plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { crossesPcie } from '../cost/call-costs.js';
-import { atSite, type RunRule } from '../wrong/describe.js';
+import { atSite, type RunRule } from '../finding.js';
 import { bytesIn, Timeline } from './timeline.js';
 
 export const repeatedCopy: RunRule = (run) => {

@@ -2,7 +2,7 @@ import { shortName } from '../../system/demangle.js';
 import { formatCount, formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { Timeline } from './timeline.js';
 
 export const FEWEST_SHORT_LAUNCHES = 100;

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL, movementSeconds } from '../cost/call-costs.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { bytesIn, Timeline } from './timeline.js';
 
 const LARGEST = 64 * 1024;

@@ -1,12 +1,7 @@
-import { SECTOR_BYTES } from '../../gpus/requests.js';
-import type { LaunchGroup, Run } from '../../results/run.js';
+import type { Run } from '../../results/run.js';
 import type { Step } from '../../results/timeline.js';
 import { groupBy, remember } from '../../system/collections.js';
-import { sum } from '../../system/numbers.js';
 import { crossesPcie } from '../cost/call-costs.js';
-import { timesOf } from '../cost/launch-times.js';
-import { spanOf } from '../cost/memory-traffic.js';
-import type { Workload } from '../cost/workload.js';
 import { Timeline } from './timeline.js';
 
 /** A stretch of a program between two reads of a clock, or two events whose distance it asks for. */
@@ -64,38 +59,3 @@ function spansIn(steps: Step[]): Span[] {
 }
 
 export const launchesIn = ({ work }: Span): Step[] => work.filter(({ kind, group }) => kind === 'launch' && group);
-
-export function workloadIn({ gpu }: Run, group: LaunchGroup): Workload | undefined {
-  return remember(workloads, group, () => ({
-    workload: timesOf(gpu, group.kernel).find((time) => time.group === group)?.model?.workload,
-  })).workload;
-}
-const workloads = new WeakMap<LaunchGroup, { workload?: Workload }>();
-
-/** The different bytes that a launch reads, plus those that it writes: what a bandwidth figure should count. */
-export function usefulBytes({ accesses }: Workload): number {
-  const flows = groupBy(
-    accesses.filter(({ space }) => space === 'global'),
-    ({ target, kind }) => `${target.id} ${kind === 'store'}`,
-  );
-  return sum(flows.values(), (own) =>
-    Math.min(
-      spanOf(own, 1),
-      SECTOR_BYTES * sum(own, ({ blockSectors }) => blockSectors),
-      sum(own, ({ addresses, bytes }) => addresses * bytes),
-    ),
-  );
-}
-
-/** A copy within the GPU reads and writes its bytes; one across PCIe, or a fill, moves them once. */
-export function bytesMoved(run: Run, work: Step[]): number {
-  return sum(
-    groupBy(work, ({ group }) => group),
-    ([group, steps]) => {
-      const workload = group && workloadIn(run, group);
-      if (group)
-        return workload && group.profile!.coverage !== 'partial' ? steps.length * usefulBytes(workload) : Number.NaN;
-      return sum(steps, ({ movement }) => (movement?.bytes ?? 0) * (movement?.from && !crossesPcie(movement) ? 2 : 1));
-    },
-  );
-}

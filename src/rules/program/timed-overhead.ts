@@ -2,7 +2,7 @@ import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
 import { COST } from '../cost/constants.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { FEWEST_SHORT_LAUNCHES } from './short-kernels.js';
 import { launchesIn, spansOf } from './spans.js';
 import { timerFindings, timerText } from './timer-finding.js';

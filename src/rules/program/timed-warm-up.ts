@@ -1,6 +1,6 @@
 import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
-import type { RunRule } from '../wrong/describe.js';
+import type { RunRule } from '../finding.js';
 import { launchesIn, spansOf } from './spans.js';
 import { Timeline } from './timeline.js';
 import { timerFindings, timerText } from './timer-finding.js';

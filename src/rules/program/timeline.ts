@@ -6,7 +6,7 @@ import { Intervals } from '../../system/intervals.js';
 import { sum } from '../../system/numbers.js';
 import { CALL, crossesPcie, movementSeconds } from '../cost/call-costs.js';
 import { stepsOf } from '../cost/schedule.js';
-import type { Verdict } from '../wrong/describe.js';
+import { lineKey, type RuleFinding, type Words } from '../finding.js';
 
 /** A finding is a warning from this share of the time that CUDA takes, and from this many seconds. */
 const WARNING_SHARE = 0.1;
@@ -16,7 +16,7 @@ const MOST_OVER_USUAL = 3;
 
 const timelines = new WeakMap<Run, Timeline>();
 
-const siteKey = (site: CallSite): unknown => (site.source ? `${site.source.line} ${site.source.file}` : site);
+const siteKey = (site: CallSite): unknown => (site.source ? lineKey(site.source) : site);
 
 /** A run's steps, arranged for the rules that look at the whole program. */
 export class Timeline {
@@ -91,7 +91,7 @@ export class Timeline {
   }
 
   /** A finding at the line of some steps, whose severity follows from its cost. */
-  finding([first]: Step[], secondsLost: number, words: Pick<Verdict, 'message' | 'evidence' | 'fix'>): Verdict {
+  finding([first]: Step[], secondsLost: number, words: Words): RuleFinding {
     const isLarge = secondsLost >= Math.max(WARNING_SECONDS, WARNING_SHARE * this.cudaSeconds);
     return {
       severity: isLarge ? 'warning' : 'note',

@@ -1,6 +1,6 @@
 import type { Step } from '../../results/timeline.js';
 import { groupBy } from '../../system/collections.js';
-import type { Verdict } from '../wrong/describe.js';
+import { lineKey, type RuleFinding, type Words } from '../finding.js';
 import type { Span } from './spans.js';
 
 export const timerText = ({ start, stop }: Span): string =>
@@ -8,11 +8,11 @@ export const timerText = ({ start, stop }: Span): string =>
     ? `the timer from line ${start.site.source.line} to line ${stop.site.source.line}`
     : 'the timer around it';
 
-export type TimerFault = { at: Step; isNote?: boolean } & Pick<Verdict, 'message' | 'evidence' | 'fix'>;
+export type TimerFault = { at: Step; isNote?: boolean } & Words;
 
 /** One finding for each line, however often its span is timed. A wrong figure loses no time, so they have no cost. */
-export const timerFindings = (faults: TimerFault[]): Verdict[] =>
-  [...groupBy(faults, ({ at }) => `${at.site.source?.line} ${at.site.source?.file}`).values()].map(([first]) => {
+export const timerFindings = (faults: TimerFault[]): RuleFinding[] =>
+  [...groupBy(faults, ({ at }) => lineKey(at.site.source)).values()].map(([first]) => {
     const { at, isNote, ...words } = first!;
     return { severity: isNote ? 'note' : 'warning', ...at.site.source, kernel: at.group?.kernel.name, ...words };
   });

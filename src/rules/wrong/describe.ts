@@ -1,13 +1,8 @@
 import type { Triple } from '../../gpus/shape.js';
-import type { Finding } from '../../results/result.js';
-import type { CallSite, Mistake, MistakeKind, Run } from '../../results/run.js';
+import type { Mistake, MistakeKind } from '../../results/run.js';
 import { shortName, signatureOf } from '../../system/demangle.js';
 import { formatCount } from '../../system/format.js';
-import { VERBS } from '../kernel/suspect.js';
-
-/** A finding, less the name of its rule. */
-export type Verdict = Omit<Finding, 'rule'>;
-export type RunRule = (run: Run) => Verdict[];
+import { atSite, type RunRule, VERBS, type Words } from '../finding.js';
 
 export const indexText = ([x, y, z]: Triple): string =>
   y === 0 && z === 0 ? `${x}` : `(${z === 0 ? [x, y].join(', ') : [x, y, z].join(', ')})`;
@@ -17,8 +12,6 @@ export const whoDid = ({ thread, block }: Mistake): string =>
 
 export const whatItDid = ({ access }: Mistake): string =>
   access ? `${VERBS[access.kind]} ${access.bytes} ${access.bytes === 1 ? 'byte' : 'bytes'}` : 'reads';
-
-export const atSite = (site?: CallSite): string => (site?.source ? ` at ${site.source.file}:${site.source.line}` : '');
 
 export function targetText({ space, bytes, allocation, name }: NonNullable<Mistake['target']>): string {
   const size = `${formatCount(bytes)} bytes`;
@@ -34,7 +27,7 @@ export function targetText({ space, bytes, allocation, name }: NonNullable<Mista
 
 /** A rule that makes an error of each mistake of some kinds. */
 export const mistakeRule =
-  (kinds: MistakeKind[], describe: (mistake: Mistake) => Pick<Finding, 'message' | 'evidence' | 'fix'>): RunRule =>
+  (kinds: MistakeKind[], describe: (mistake: Mistake) => Words): RunRule =>
   ({ mistakes }) =>
     mistakes
       .filter(({ kind }) => kinds.includes(kind))

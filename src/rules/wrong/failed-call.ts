@@ -1,5 +1,5 @@
 import { plural } from '../../system/format.js';
-import type { RunRule } from './describe.js';
+import type { RunRule } from '../finding.js';
 import { isLaunch } from './failed-launch.js';
 
 export const failedCall: RunRule = ({ failures }) =>

@@ -1,6 +1,7 @@
 import type { FailedCall, MistakeKind } from '../../results/run.js';
 import { plural } from '../../system/format.js';
-import { mistakeRule, type RunRule, type Verdict, whoDid } from './describe.js';
+import type { RuleFinding, RunRule } from '../finding.js';
+import { mistakeRule, whoDid } from './describe.js';
 
 const STOPS: Partial<Record<MistakeKind, [message: string, fix: string]>> = {
   assert: ['an assertion fails', 'make the condition hold'],
@@ -27,7 +28,7 @@ export const failedLaunch: RunRule = (run) => {
   const refused = run.failures
     .filter((failure) => isLaunch(failure) && !failure.isAftermath)
     .map(
-      ({ kernel, site, error, refusal, times, wasRead }): Verdict => ({
+      ({ kernel, site, error, refusal, times, wasRead }): RuleFinding => ({
         // A program that saw the error and still ended well was trying what works.
         severity: wasRead && run.exit?.status === 0 && !run.isQuick ? 'note' : 'error',
         ...(site.source ?? kernel?.source),
@@ -41,7 +42,7 @@ export const failedLaunch: RunRule = (run) => {
   const crashes = run.failures
     .filter(({ isAftermath }) => isAftermath && !isExplained)
     .map(
-      ({ call, error, site }): Verdict => ({
+      ({ call, error, site }): RuleFinding => ({
         severity: 'error',
         ...site.source,
         message: `a kernel crashed, and ${call} reports it: ${error}`,

@@ -1,4 +1,5 @@
-import { atSite, mistakeRule, targetText, whatItDid, whoDid } from './describe.js';
+import { atSite } from '../finding.js';
+import { mistakeRule, targetText, whatItDid, whoDid } from './describe.js';
 
 /** Where Linux puts a program's code, heap and stacks. */
 const FIRST_HOST_ADDRESS = 0x5000_0000_0000n;

@@ -1,4 +1,4 @@
-import { VERBS } from '../kernel/suspect.js';
+import { VERBS } from '../finding.js';
 import { indexText, mistakeRule, targetText, whatItDid, whoDid } from './describe.js';
 
 export const sharedRace = mistakeRule(['race'], (mistake) => {

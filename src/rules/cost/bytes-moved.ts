@@ -1,0 +1,34 @@
+import { SECTOR_BYTES } from '../../gpus/requests.js';
+import type { Run } from '../../results/run.js';
+import type { Step } from '../../results/timeline.js';
+import { groupBy } from '../../system/collections.js';
+import { sum } from '../../system/numbers.js';
+import { crossesPcie } from './call-costs.js';
+import { timeOfGroup } from './launch-times.js';
+import { flowsOf, spanOf } from './memory-traffic.js';
+import type { Workload } from './workload.js';
+
+/** The different bytes that a launch reads, plus those that it writes: what a bandwidth figure should count. */
+function usefulBytes({ accesses }: Workload): number {
+  const flows = flowsOf(accesses.filter(({ space }) => space === 'global'));
+  return sum(flows, (own) =>
+    Math.min(
+      spanOf(own, 1),
+      SECTOR_BYTES * sum(own, ({ blockSectors }) => blockSectors),
+      sum(own, ({ addresses, bytes }) => addresses * bytes),
+    ),
+  );
+}
+
+/** A copy within the GPU reads and writes its bytes; one across PCIe, or a fill, moves them once. */
+export function bytesMoved(run: Run, work: Step[]): number {
+  return sum(
+    groupBy(work, ({ group }) => group),
+    ([group, steps]) => {
+      const workload = group && timeOfGroup(run.gpu, group).model?.workload;
+      if (group)
+        return workload && group.profile!.coverage !== 'partial' ? steps.length * usefulBytes(workload) : Number.NaN;
+      return sum(steps, ({ movement }) => (movement?.bytes ?? 0) * (movement?.from && !crossesPcie(movement) ? 2 : 1));
+    },
+  );
+}

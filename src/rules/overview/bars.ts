@@ -1,0 +1,48 @@
+import type { CheckResult } from '../../results/result.js';
+import type { Run } from '../../results/run.js';
+import type { Step } from '../../results/timeline.js';
+import { crossesPcie } from '../cost/call-costs.js';
+import { Timeline } from '../program/timeline.js';
+
+/** A longer timeline has its neighbouring bars joined, so that it stays quick to save and to draw. */
+const MOST_BARS = 4000;
+
+export function barsOf(run: Run): CheckResult['timeline'] {
+  const { steps } = Timeline.of(run);
+  const bars = new Map<string, CheckResult['timeline']>();
+  const [first, last] = [
+    steps.find(({ gpuSeconds }) => gpuSeconds > 0)?.begin ?? 0,
+    steps.findLast(({ gpuSeconds }) => gpuSeconds > 0)?.gpuEnd ?? 0,
+  ];
+  const grain = steps.length > MOST_BARS / 2 ? (3 * (last - first)) / MOST_BARS : 0;
+  const add = (
+    track: CheckResult['timeline'][number]['track'],
+    name: string,
+    start: number,
+    end: number,
+    { site }: Step,
+  ): void => {
+    if (!(end > start)) return;
+    const own = bars.get(track) ?? [];
+    const previous = own.at(-1);
+    bars.set(track, own);
+    if (previous && end - previous.start < grain) {
+      Object.assign(previous, { seconds: Math.max(previous.seconds, end - previous.start), count: previous.count + 1 });
+    } else
+      own.push({ track, name: name.slice(0, 200), start, seconds: end - start, count: 1, line: site.source?.line });
+  };
+  for (const step of steps) {
+    const { name, begin, end, gpuStart, gpuEnd, group, movement } = step;
+    add('calls', name.replace(/^__/, ''), begin, end, step);
+    if (group) add('kernels', group.kernel.name, gpuStart, gpuEnd, step);
+    else if (movement)
+      add(
+        crossesPcie(movement) ? 'transfers' : 'device copies',
+        movement.from ? `${movement.from} to ${movement.to}` : 'fill',
+        gpuStart,
+        gpuEnd,
+        step,
+      );
+  }
+  return [...bars.values()].flat();
+}

@@ -1,0 +1,34 @@
+import type { CheckResult } from '../../results/result.js';
+import type { Run } from '../../results/run.js';
+import { groupBy } from '../../system/collections.js';
+import { sum } from '../../system/numbers.js';
+import { bytesMoved } from '../cost/bytes-moved.js';
+import { lineKey } from '../finding.js';
+import { launchesIn, spansOf } from '../program/spans.js';
+
+const MOST_SPANS = 50;
+
+/** What the program's timers really hold, per pass. */
+export function auditOf(run: Run): CheckResult['timers'] {
+  const timed = spansOf(run).filter(({ isTimed, stopsEarly }) => isTimed || stopsEarly);
+  const alike = groupBy(
+    timed,
+    ({ start, stop, work }) =>
+      [start, stop, work[0]!].map(({ site }) => lineKey(site.source)).join() + work[0]!.group?.kernel.name,
+  );
+  return [...alike.values()].slice(0, MOST_SPANS).map((spans) => {
+    const [{ start, stop }, work] = [spans[0]!, spans.flatMap((span) => span.work)];
+    const bytes = bytesMoved(run, work) / spans.length;
+    const launches = spans.flatMap(launchesIn);
+    return {
+      ...(start.site.source ?? work[0]!.site.source),
+      clock: stop.kind === 'clock' ? 'host' : 'events',
+      passes: spans.length,
+      kernels: [...new Set(launches.map(({ group }) => group!.kernel.name))],
+      launches: launches.length / spans.length,
+      copies: (work.length - launches.length) / spans.length,
+      bytes: Number.isNaN(bytes) ? undefined : Math.round(bytes),
+      gpuSeconds: sum(work, ({ gpuSeconds }) => gpuSeconds) / spans.length,
+    };
+  });
+}
