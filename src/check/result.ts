@@ -1,5 +1,5 @@
 import type { CheckResult, Finding } from '../results/result.js';
-import { type Gap, NO_PTX, NO_PTX_FIX, type Run } from '../results/run.js';
+import { type Gap, type KernelRecord, NO_PTX, NO_PTX_FIX, type Run } from '../results/run.js';
 import { barsOf } from '../rules/overview/bars.js';
 import { timeOf } from '../rules/overview/time-split.js';
 import { auditOf } from '../rules/overview/timer-audit.js';
@@ -20,27 +20,35 @@ const listed = (names: string[]): string =>
     ? names.join(', ')
     : `${names.slice(0, MOST_NAMED - 1).join(', ')} and ${plural(names.length - MOST_NAMED + 1, 'other kernel')}`;
 
+type Shortfall = { reason: string; fix?: string };
+
+function shortfallsOf({ groups, whyUnreplayed, lacksLines, resources }: KernelRecord, run: Run): Shortfall[] {
+  if (groups.every(({ profile }) => !profile))
+    return [{ reason: `only timed: ${whyUnreplayed}`, fix: whyUnreplayed === NO_PTX ? NO_PTX_FIX : undefined }];
+  const shortfalls: Shortfall[] = [];
+  const gap = groups.find(({ profile }) => profile?.gap)?.profile?.gap;
+  const hasFailed = run.mistakes.some(({ isFatal }) => isFatal) || run.gaps.some(({ isFailure }) => isFailure);
+  if (gap && !hasFailed) {
+    const fix = run.isQuick
+      ? 'leave out --quick, under which a kernel does not get what earlier ones wrote; add --exact if it is still cut short'
+      : 'add --exact to replay all of it';
+    shortfalls.push({ reason: `counts are lower bounds: ${gap}`, fix });
+  }
+  if (lacksLines)
+    shortfalls.push({ reason: 'no source lines, so lines of the PTX are given', fix: 'build with -lineinfo -g' });
+  if (resources.registersPerThread === undefined && run.ranOn === 'emulator')
+    shortfalls.push({ reason: 'registers and spills are unknown without ptxas for this GPU' });
+  return shortfalls;
+}
+
 /** What the run's kernels show to be unanalysed. */
-function kernelGaps({ kernels, ranOn, mistakes, gaps }: Run): Gap[] {
-  const reasons = kernels.flatMap(
-    ({ name, groups, whyUnreplayed, lacksLines, resources }): [string, string, string?][] => {
-      const gap = groups.find(({ profile }) => profile?.gap)?.profile?.gap;
-      if (groups.every(({ profile }) => !profile))
-        return [[name, `only timed: ${whyUnreplayed}`, whyUnreplayed === NO_PTX ? NO_PTX_FIX : undefined]];
-      return [
-        ...(gap && !mistakes.some(({ isFatal }) => isFatal) && !gaps.some(({ isFailure }) => isFailure)
-          ? [[name, `counts are lower bounds: ${gap}`, 'add --exact to replay all of it']]
-          : []),
-        ...(lacksLines ? [[name, 'no source lines, so lines of the PTX are given', 'build with -lineinfo -g']] : []),
-        ...(resources.registersPerThread === undefined && ranOn === 'emulator'
-          ? [[name, 'registers and spills are unknown without ptxas for this GPU']]
-          : []),
-      ] as [string, string, string?][];
-    },
+function kernelGaps(run: Run): Gap[] {
+  const all = run.kernels.flatMap((kernel) =>
+    shortfallsOf(kernel, run).map((shortfall) => ({ ...shortfall, name: kernel.name.replace(/<.{40,}>$/, '<…>') })),
   );
-  return [...groupBy(reasons, ([, reason]) => reason)].map(([reason, alike]) => ({
-    message: `${listed([...new Set(alike.map(([name]) => name.replace(/<.{40,}>$/, '<…>')))])}: ${reason}`,
-    fix: alike[0]![2],
+  return [...groupBy(all, ({ reason }) => reason)].map(([reason, alike]) => ({
+    message: `${listed([...new Set(alike.map(({ name }) => name))])}: ${reason}`,
+    fix: alike[0]!.fix,
     isFailure: false,
   }));
 }

@@ -82,7 +82,10 @@ export function kernelRows({ ranOn }: CheckResult, kernels: KernelSummary[]): st
 export function timerRows({ ranOn }: CheckResult, timers: CheckResult['timers']): string[][] {
   const rows = timers.map(({ file, line, passes, kernels, launches, copies, bytes, gpuSeconds }) => {
     const of = kernels.length === 1 ? `x ${kernelName(kernels[0]!)}` : `launches of ${kernels.length} kernels`;
-    const holds = [launches > 0 && `${significant(launches)} ${of}`, copies > 0 && plural(copies, 'copy', 'copies')]
+    const holds = [
+      launches > 0 && `${significant(launches)} ${of}`,
+      copies > 0 && `${significant(copies)} ${copies === 1 ? 'copy' : 'copies'}`,
+    ]
       .filter(Boolean)
       .join(', ');
     const rate = bytes && gpuSeconds ? formatRate(bytes / gpuSeconds) : '';

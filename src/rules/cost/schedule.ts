@@ -1,5 +1,5 @@
 import type { KernelRecord, LaunchGroup, Run } from '../../results/run.js';
-import type { Step } from '../../results/timeline.js';
+import { isOnHost, type Movement, type Step } from '../../results/timeline.js';
 import { remember } from '../../system/collections.js';
 import { sum } from '../../system/numbers.js';
 import { allocationSeconds, CALL, crossesPcie, isPageable, movementSeconds } from './call-costs.js';
@@ -13,6 +13,13 @@ export function stepsOf(run: Run): Step[] {
   if (run.ranOn === 'emulator' && !scheduled.has(run)) schedule(run);
   scheduled.add(run);
   return run.steps;
+}
+
+type Engine = 'kernels' | 'uploads' | 'downloads';
+
+function engineFor(movement: Movement): Engine {
+  if (!crossesPcie(movement)) return 'kernels';
+  return isOnHost(movement.from) ? 'uploads' : 'downloads';
 }
 
 function launchSeconds({ gpu, kernels }: Run): Map<LaunchGroup, number> {
@@ -33,7 +40,7 @@ function schedule(run: Run): void {
   const durations = launchSeconds(run);
   const delays = new Map<number, number>();
   const streams = new Map<number, number>();
-  const engines = new Map<string, number>();
+  const engines = new Map<Engine, number>();
   const events = new Map<number, number>();
   const loaded = new Set<KernelRecord>();
   let [allDone, startUp] = [0, 0];
@@ -41,7 +48,7 @@ function schedule(run: Run): void {
   const readyAt = (stream: number): number =>
     stream <= 0 ? allDone : Math.max(streams.get(stream) ?? 0, streams.get(0) ?? 0);
 
-  function enqueue(step: Step, engine: string, seconds: number): void {
+  function enqueue(step: Step, engine: Engine, seconds: number): void {
     step.gpuStart = Math.max(
       step.end + CALL.startLatency,
       readyAt(step.stream) + CALL.gapBetweenKernels,
@@ -64,11 +71,7 @@ function schedule(run: Run): void {
       enqueue(step, 'kernels', durations.get(group!) ?? 0);
     } else if (kind === 'copy' || kind === 'fill') {
       step.end += CALL.copy;
-      enqueue(
-        step,
-        crossesPcie(movement!) ? movement!.from! + (movement!.to === 'device') : 'kernels',
-        movementSeconds(run.gpu, movement!),
-      );
+      enqueue(step, engineFor(movement!), movementSeconds(run.gpu, movement!));
       if (crossesPcie(movement!) && (!step.isAsync || isPageable(movement!))) waitUntil(step.gpuEnd);
     } else if (kind === 'allocate' || kind === 'free') {
       if (kind === 'free' && !step.isAsync) waitUntil(allDone);

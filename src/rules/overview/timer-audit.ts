@@ -1,10 +1,10 @@
 import type { CheckResult } from '../../results/result.js';
 import type { Run } from '../../results/run.js';
 import { groupBy } from '../../system/collections.js';
-import { sum } from '../../system/numbers.js';
 import { bytesMoved } from '../cost/bytes-moved.js';
 import { lineKey } from '../finding.js';
 import { launchesIn, spansOf } from '../program/spans.js';
+import { gpuSecondsIn } from '../program/timeline.js';
 
 const MOST_SPANS = 50;
 
@@ -28,7 +28,7 @@ export function auditOf(run: Run): CheckResult['timers'] {
       launches: launches.length / spans.length,
       copies: (work.length - launches.length) / spans.length,
       bytes: Number.isNaN(bytes) ? undefined : Math.round(bytes),
-      gpuSeconds: sum(work, ({ gpuSeconds }) => gpuSeconds) / spans.length,
+      gpuSeconds: gpuSecondsIn(work) / spans.length,
     };
   });
 }

@@ -1,43 +1,78 @@
+import { basename } from 'node:path';
 import type { Finding } from '../../results/result.js';
-import type { Run } from '../../results/run.js';
+import type { KernelRecord, Run } from '../../results/run.js';
 import { groupBy, maxBy } from '../../system/collections.js';
+import { shortName } from '../../system/demangle.js';
 import { formatPercent, plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
-import { Timeline } from '../program/timeline.js';
+import { gpuSecondsIn, Timeline } from '../program/timeline.js';
 import type { Time } from './time-split.js';
 
-const PARTS: Record<keyof Time, string> = {
-  startUp: "CUDA's start-up",
+const PARTS: Record<Exclude<keyof Time, 'startUp'>, string> = {
   hostCode: 'host code, with the GPU idle',
   transfers: 'copying',
   kernels: 'kernels',
   otherCalls: 'allocating, launching and waiting',
 };
 
+type Part = keyof typeof PARTS;
+
+const ALL_PARTS = Object.keys(PARTS) as Part[];
+const LONGEST_NAME = 60;
+
+const totalOf = (time: Time, parts: Part[]): number => sum(parts, (part) => time[part]);
+
+/** The largest of some parts of the time, or the kernel that makes up most of it. */
+function largestOf(run: Run, time: Time, parts: Part[]): { part: Part; share: string; what: string } {
+  const part = maxBy(parts, (each) => time[each])!;
+  const byKernel = groupBy(Timeline.of(run).ofKind('launch'), ({ group }) => group?.kernel.name);
+  const [name, own = []] = maxBy([...byKernel], ([, steps]) => gpuSecondsIn(steps)) ?? [];
+  const inOne = Math.min(gpuSecondsIn(own), time.kernels);
+  const isOneKernel = part === 'kernels' && inOne > time.kernels / 2 && name && name.length < LONGEST_NAME;
+  const [seconds, what] = isOneKernel ? [inOne, name] : [time[part], PARTS[part]];
+  return { part, share: formatPercent(seconds / totalOf(time, parts)), what };
+}
+
+/** A kernel with no measured time, and an estimate that covers only the start of its work. */
+const cutShortIn = ({ kernels }: Run): KernelRecord | undefined =>
+  kernels.find(({ groups }) =>
+    groups.some(({ profile, timedLaunches }) => profile?.coverage === 'partial' && timedLaunches === 0),
+  );
+
+function whereTimeGoes(run: Run, time: Time): string {
+  const { part, share, what } = largestOf(run, time, ALL_PARTS);
+  const cutShort = cutShortIn(run);
+  if (cutShort && part !== 'kernels')
+    return `The replay of ${shortName(cutShort.name)} was cut short, so where the time goes is not known`;
+  const main = `${time.startUp > totalOf(time, ALL_PARTS) ? "Past CUDA's start-up, " : ''}${share} of the time is ${what}`;
+  const cudaParts = ALL_PARTS.filter((other) => other !== 'hostCode');
+  if (part !== 'hostCode' || totalOf(time, cudaParts) === 0) return main;
+  // No rule speaks of host code, so the advice that follows concerns the rest.
+  const rest = largestOf(run, time, cudaParts);
+  return `${main}; of the rest, ${rest.share} is ${rest.what}`;
+}
+
+function placeOf({ file, line }: Finding, { kernels }: Run, findings: Finding[]): string {
+  if (!file) return '';
+  const files = [...kernels.map(({ source }) => source?.file), ...findings.map((other) => other.file)];
+  return files.some((other) => other && other !== file) ? ` (${basename(file)}:${line})` : ` (line ${line})`;
+}
+
 /** One sentence on what matters most. */
 export function verdictOf(run: Run, time: Time | undefined, findings: Finding[]): string | undefined {
-  const placeOf = ({ file, line }: Finding): string => (file ? ` (line ${line})` : '');
+  const named = (finding: Finding): string => finding.message + placeOf(finding, run, findings);
   const error = findings.find(({ severity }) => severity === 'error');
-  if (error) return `The result cannot be trusted: ${error.message}${placeOf(error)}.`;
+  if (error) return `The result cannot be trusted: ${named(error)}.`;
   if (run.gaps.some(({ isFailure }) => isFailure))
     return 'Not all of the program could be checked; the cause is below.';
   if (!time) return undefined;
-  const warnings = findings.filter(({ severity }) => severity === 'warning');
-  const { startUp, ...rest } = time;
-  const total = sum(Object.values(rest), (seconds) => seconds);
-  const [part, seconds] = maxBy(Object.entries(rest), ([, spent]) => spent) as [keyof Time, number];
-  const byKernel = groupBy(Timeline.of(run).ofKind('launch'), ({ group }) => group?.kernel.name);
-  const [name, own = []] = maxBy([...byKernel], ([, steps]) => sum(steps, ({ gpuSeconds }) => gpuSeconds)) ?? [];
-  const inOne = sum(own, ({ gpuSeconds }) => gpuSeconds);
-  const isOneKernel = part === 'kernels' && inOne > seconds / 2 && name !== undefined && name.length < 60;
-  const what = isOneKernel
-    ? `${formatPercent(Math.min(1, inOne / total))} of the time is ${name}`
-    : `${formatPercent(seconds / total)} of the time is ${PARTS[part]}`;
-  const [first] = warnings;
-  const where = startUp > total ? `Past CUDA's start-up, ${what}` : what;
-  if (!first && startUp > total)
-    return `CUDA's start-up takes longer than all the rest, and nothing found is worth fixing.`;
-  if (!first) return `${where}, and nothing found is worth fixing.`;
-  const others = warnings.length > 1 ? `, then ${plural(warnings.length - 1, 'other warning')}` : '';
-  return `${where}. ${first.secondsLost === undefined ? 'Its own timing misleads' : 'Fix first'}: ${first.message}${placeOf(first)}${others}.`;
+  const [first, ...others] = findings.filter(({ severity }) => severity === 'warning');
+  if (!first) {
+    const isMostlyStartUp = time.startUp > totalOf(time, ALL_PARTS) && !cutShortIn(run);
+    const where = isMostlyStartUp ? "CUDA's start-up takes longer than all the rest" : whereTimeGoes(run, time);
+    return `${where}, and nothing found is worth fixing.`;
+  }
+  const isAboutTimer = first.secondsLost === undefined && first.rule !== 'leak';
+  const then = others.length > 0 ? `, then ${plural(others.length, 'other warning')}` : '';
+  return `${whereTimeGoes(run, time)}. ${isAboutTimer ? 'Its own timing misleads' : 'Fix first'}: ${named(first)}${then}.`;
 }

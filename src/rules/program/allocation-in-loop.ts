@@ -1,4 +1,3 @@
-import type { Step } from '../../results/timeline.js';
 import { formatBytes, formatCount, formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
@@ -9,22 +8,10 @@ const FEWEST = 5;
 /** Freeing empties the GPU's queue, so the next launch hides behind nothing. */
 const RESTART_SECONDS = CALL.launch + CALL.startLatency;
 
-/** For each allocation that was freed, the step that did so. */
-export function releasesOf({ steps }: Timeline): Map<Step, Step> {
-  const live = new Map<number | undefined, Step>();
-  const releases = new Map<Step, Step>();
-  for (const step of steps) {
-    if (step.kind === 'allocate') live.set(step.movement!.target, step);
-    else if (step.kind === 'free' && live.has(step.movement!.target))
-      releases.set(live.get(step.movement!.target)!, step);
-  }
-  return releases;
-}
-
 export const allocationInLoop: RunRule = (run) => {
   const timeline = Timeline.of(run);
-  const releases = releasesOf(timeline);
-  return timeline.bySite(timeline.ofKind('allocate').filter(({ isAsync }) => !isAsync)).flatMap((all) => {
+  const releases = timeline.releases();
+  const found = timeline.bySite(timeline.ofKind('allocate').filter(({ isAsync }) => !isAsync)).flatMap((all) => {
     // Buffers that are all alive together are a collection, not a loop's scratch space.
     const repeated = all.filter(
       (step, index) => index > 0 && (releases.get(all[index - 1]!)?.begin ?? Infinity) < step.begin,
@@ -35,7 +22,7 @@ export const allocationInLoop: RunRule = (run) => {
       (step) => timeline.callSeconds(step) + timeline.callSeconds(releases.get(step) ?? step) + RESTART_SECONDS,
     );
     return timeline.finding(all, seconds, {
-      message: `${formatBytes(bytesIn(all) / all.length)} are allocated and freed ${formatCount(repeated.length + 1)} times`,
+      message: `a buffer of ${formatBytes(bytesIn(all) / all.length)} is allocated and freed ${formatCount(repeated.length + 1)} times`,
       evidence: [
         `each round costs ${formatSeconds(seconds / repeated.length)}, and freeing also waits for all the GPU's work`,
       ],
@@ -46,4 +33,5 @@ export const allocationInLoop: RunRule = (run) => {
           : 'allocate once before the loop, and reuse the buffer',
     });
   });
+  return timeline.together(found);
 };

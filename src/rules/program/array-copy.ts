@@ -1,8 +1,7 @@
 import { formatBytes, formatCount, formatRate } from '../../system/format.js';
-import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
 import type { RunRule } from '../finding.js';
-import { bytesIn, Timeline } from './timeline.js';
+import { bytesIn, gpuSecondsIn, Timeline } from './timeline.js';
 
 export const arrayCopy: RunRule = (run) => {
   const timeline = Timeline.of(run);
@@ -13,7 +12,7 @@ export const arrayCopy: RunRule = (run) => {
     .bySite(copies)
     .filter(({ length }) => length >= 3)
     .map((steps) => {
-      const seconds = sum(steps, ({ gpuSeconds }) => gpuSeconds);
+      const seconds = gpuSecondsIn(steps);
       return timeline.finding(steps, seconds + steps.length * CALL.gapBetweenKernels, {
         message: `${formatBytes(bytesIn(steps) / steps.length)} of linear memory are copied into a CUDA array ${formatCount(steps.length)} times`,
         evidence: [`each copy reads and writes all of it once more, at ${formatRate((2 * bytesIn(steps)) / seconds)}`],

@@ -10,7 +10,7 @@ import { timeOfGroup } from '../cost/launch-times.js';
 import { reachOf } from '../cost/memory-traffic.js';
 import type { RunRule } from '../finding.js';
 import { spansOf } from './spans.js';
-import { Timeline } from './timeline.js';
+import { gpuSecondsIn, Timeline } from './timeline.js';
 import { timerFindings } from './timer-finding.js';
 
 const SMALLEST = 2 ** 20;
@@ -43,7 +43,7 @@ export const cacheResident: RunRule = (run) => {
       const { work, start, stop } = spans.at(-1)!;
       if (work.some(({ movement }) => movement && crossesPcie(movement))) return [];
       const footprint = footprintOf(run, work);
-      const busy = sum(work, ({ gpuSeconds }) => gpuSeconds);
+      const busy = gpuSecondsIn(work);
       // A timer that holds mostly host time gives no figure that flatters the memory.
       if (stop.begin - start.end - Timeline.of(run).startUp.within(start.end, stop.begin) > 10 * busy + 100e-6)
         return [];

@@ -1,30 +1,28 @@
+import { countUpTo } from '../../system/collections.js';
 import { formatBytes, formatCount } from '../../system/format.js';
 import type { RunRule } from '../finding.js';
-import { releasesOf } from './allocation-in-loop.js';
 import { bytesIn, Timeline } from './timeline.js';
 
-const FEWEST = 8;
+const FEWEST_ROUNDS = 8;
 const WARNING_BYTES = 2 ** 20;
 
 export const leak: RunRule = (run) => {
   const timeline = Timeline.of(run);
-  const releases = releasesOf(timeline);
+  const releases = timeline.releases();
+  const launches = timeline.ofKind('launch');
   // A framework's pool grows on purpose, and a program that was cut short had no chance to free.
   const kept =
     run.exit?.signal || run.usesPool ? [] : timeline.ofKind('allocate').filter((step) => !releases.has(step));
   return timeline.bySite(kept).flatMap((steps) => {
-    const rounds =
-      steps.filter((step, index) => index > 0 && timeline.kernels.within(steps[index - 1]!.end, step.end + 1e-3) > 0)
-        .length + 1;
-    const launches = timeline
-      .ofKind('launch')
-      .filter(({ begin }) => begin > steps[0]!.begin && begin < steps.at(-1)!.begin).length;
-    if (Math.min(rounds, launches + 1) < FEWEST) return [];
+    // Buffers that are allocated with no launch between them belong to one round.
+    const rounds = new Set(steps.map(({ begin }) => countUpTo(launches.length, (at) => launches[at]!.begin < begin)))
+      .size;
+    if (rounds < FEWEST_ROUNDS) return [];
     const bytes = bytesIn(steps);
     return {
       severity: bytes >= WARNING_BYTES ? 'warning' : 'note',
       ...steps[0]!.site.source,
-      message: `memory grows by ${formatBytes(bytes / steps.length)} in each round, and is never freed`,
+      message: `memory grows by ${formatBytes(bytes / rounds)} in each round, and is never freed`,
       evidence: [
         `${formatCount(steps.length)} allocations hold ${formatBytes(bytes)} at the end; the GPU would be full after ${formatCount((run.gpu.memoryBytes * steps.length) / bytes)}`,
       ],

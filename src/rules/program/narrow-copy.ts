@@ -2,7 +2,7 @@ import { formatBytes, formatCount, formatRate } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { crossesPcie, movementSeconds } from '../cost/call-costs.js';
 import type { RunRule } from '../finding.js';
-import { bytesIn, Timeline } from './timeline.js';
+import { bytesIn, gpuSecondsIn, Timeline } from './timeline.js';
 
 const WIDEST_ROW = 256;
 const FEWEST_ROWS = 1024;
@@ -14,7 +14,7 @@ export const narrowCopy: RunRule = (run) => {
     .filter(({ movement: { rows = 0, bytes } = { bytes: 0 } }) => rows >= FEWEST_ROWS && bytes / rows <= WIDEST_ROW);
   return timeline.bySite(copies).map((steps) => {
     const first = steps[0]!.movement!;
-    const seconds = sum(steps, ({ gpuSeconds }) => gpuSeconds);
+    const seconds = gpuSecondsIn(steps);
     // A kernel moves whole sectors, however short the row.
     const packed = sum(steps, ({ movement }) =>
       movementSeconds(run.gpu, {

@@ -4,7 +4,7 @@ import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { crossesPcie, isPageable } from '../cost/call-costs.js';
 import type { RunRule } from '../finding.js';
-import { Timeline } from './timeline.js';
+import { gpuSecondsIn, Timeline } from './timeline.js';
 
 const SMALLEST = 256 * 1024;
 const FEWEST_ROUNDS = 4;
@@ -14,7 +14,7 @@ export const noOverlap: RunRule = (run) => {
   const copies = timeline
     .ofKind('copy')
     .filter(({ movement }) => crossesPcie(movement!) && movement!.bytes >= SMALLEST);
-  const main = maxBy(timeline.bySite(copies), (steps) => sum(steps, ({ gpuSeconds }) => gpuSeconds));
+  const main = maxBy(timeline.bySite(copies), (steps) => gpuSecondsIn(steps));
   if (!main) return [];
   const [from, to] = [main[0]!.gpuStart, main.at(-1)!.gpuEnd];
   // The rounds are independent only if each brings other data, and none of it is what an earlier one fetched.

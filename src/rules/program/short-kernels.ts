@@ -1,9 +1,8 @@
 import { shortName } from '../../system/demangle.js';
 import { formatCount, formatSeconds } from '../../system/format.js';
-import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
 import type { RunRule } from '../finding.js';
-import { Timeline } from './timeline.js';
+import { gpuSecondsIn, Timeline } from './timeline.js';
 
 export const FEWEST_SHORT_LAUNCHES = 100;
 
@@ -14,9 +13,9 @@ export const shortKernels: RunRule = (run) => {
   const launches = timeline
     .ofKind('launch')
     .filter(({ name, gpuSeconds }) => !name.includes('Graph') && gpuSeconds > 0);
-  return timeline.bySite(launches).flatMap((steps) => {
+  const found = timeline.bySite(launches).flatMap((steps) => {
     const { length } = steps;
-    const seconds = sum(steps, ({ gpuSeconds }) => gpuSeconds) / length;
+    const seconds = gpuSecondsIn(steps) / length;
     const waits = steps.filter((step) => waitedFor.has(step)).length;
     // Tracing slows a launch, so its cost comes from the model on a GPU too.
     const queued = Math.max(CALL.launch - seconds, CALL.gapBetweenKernels);
@@ -31,4 +30,5 @@ export const shortKernels: RunRule = (run) => {
       fix: `${waits > length / 2 ? 'wait only once, after the loop; then ' : ''}move the loop into the kernel, fuse it with its neighbours, or capture the loop in a CUDA graph`,
     });
   });
+  return timeline.together(found);
 };

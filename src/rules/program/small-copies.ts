@@ -12,7 +12,7 @@ export const smallCopies: RunRule = (run) => {
   const copies = timeline
     .ofKind('copy')
     .filter(({ movement, name }) => movement!.bytes < LARGEST && !name.includes('Graph'));
-  return timeline
+  const found = timeline
     .bySite(copies)
     .filter(({ length }) => length >= FEWEST)
     .map((steps) => {
@@ -29,4 +29,5 @@ export const smallCopies: RunRule = (run) => {
             : 'keep the pieces side by side in one buffer and copy that once (cudaMemcpy2D for rows); if each decides the next step, decide on the GPU, or check only every so many steps',
       });
     });
+  return timeline.together(found);
 };

@@ -2,7 +2,8 @@ import type { Run } from '../../results/run.js';
 import type { Step } from '../../results/timeline.js';
 import { groupBy, remember } from '../../system/collections.js';
 import { crossesPcie } from '../cost/call-costs.js';
-import { Timeline } from './timeline.js';
+import { clockStarts } from './clock-pairs.js';
+import { gpuSecondsIn, Timeline } from './timeline.js';
 
 /** A stretch of a program between two reads of a clock, or two events whose distance it asks for. */
 export interface Span {
@@ -25,34 +26,50 @@ const waits = (step: Step): boolean =>
 const known = new WeakMap<Run, Span[]>();
 
 export const spansOf = (run: Run): Span[] =>
-  remember(known, run, () => [...groupBy(Timeline.of(run).steps, ({ thread }) => thread).values()].flatMap(spansIn));
+  remember(known, run, () => {
+    const timeline = Timeline.of(run);
+    return [...groupBy(timeline.steps, ({ thread }) => thread).values()].flatMap((steps) => spansIn(steps, timeline));
+  });
 
 /** Spans may nest, so a program could ask for very many long ones. */
 const MOST_STEPS_COVERED = 5_000_000;
+/** Less of a span's work than this, left running, does not spoil its figure. */
+const LEAST_MISSED_SHARE = 0.05;
+const CLOCK_SKEW_SECONDS = 20e-6;
 
-function spansIn(steps: Step[]): Span[] {
+function outlasts(inside: Step[], stop: Step): boolean {
+  const last = inside.findLast(({ kind }) => kind === 'launch');
+  if (!last) return false;
+  if (last.gpuEnd > stop.begin + CLOCK_SKEW_SECONDS) return true;
+  const unawaited = inside.slice(inside.findLastIndex(waits) + 1);
+  return unawaited.includes(last) && gpuSecondsIn(unawaited) >= LEAST_MISSED_SHARE * gpuSecondsIn(inside);
+}
+
+function spansIn(steps: Step[], timeline: Timeline): Span[] {
+  const starts = clockStarts(
+    steps.filter(({ kind }) => kind === 'clock'),
+    timeline,
+  );
   const spans: Span[] = [];
   const recorded = new Map<number, number>();
-  let [lastClock, covered] = [-1, 0];
-  const add = (from: number, to: number): void => {
+  const readAt = new Map<Step, number>();
+  let covered = 0;
+  const add = (from: number, to: number, isTimed: boolean): void => {
     covered += Math.max(0, to - from);
     const inside = covered < MOST_STEPS_COVERED ? steps.slice(from + 1, to) : [];
     const [start, stop, work] = [steps[from]!, steps[to]!, inside.filter(isWork)];
-    const last = inside.findLastIndex(({ kind }) => kind === 'launch');
-    const stopsEarly =
-      stop.kind === 'clock' &&
-      last >= 0 &&
-      (!inside.slice(last).some(waits) || inside[last]!.gpuEnd > stop.begin + 20e-6);
     if (work.length > 0)
-      spans.push({ start, stop, work, stopsEarly, isTimed: stop.kind !== 'clock' || start.marks![0]! % 2 === 0 });
+      spans.push({ start, stop, work, isTimed, stopsEarly: stop.kind === 'clock' && outlasts(inside, stop) });
   };
-  for (const [index, { kind, marks }] of steps.entries()) {
+  for (const [index, step] of steps.entries()) {
+    const { kind, marks } = step;
     if (kind === 'record') recorded.set(marks![0]!, index);
     else if (kind === 'elapsed' && marks!.every((mark) => recorded.has(mark)))
-      add(recorded.get(marks![0]!)!, recorded.get(marks![1]!)!);
+      add(recorded.get(marks![0]!)!, recorded.get(marks![1]!)!, true);
     else if (kind === 'clock') {
-      if (lastClock >= 0) add(lastClock, index);
-      lastClock = index;
+      const start = starts.get(step);
+      if (start) add(readAt.get(start.read)!, index, start.isTimed);
+      readAt.set(step, index);
     }
   }
   return spans;

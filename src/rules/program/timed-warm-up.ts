@@ -1,8 +1,7 @@
 import { formatSeconds } from '../../system/format.js';
-import { sum } from '../../system/numbers.js';
 import type { RunRule } from '../finding.js';
 import { launchesIn, spansOf } from './spans.js';
-import { Timeline } from './timeline.js';
+import { gpuSecondsIn, Timeline } from './timeline.js';
 import { timerFindings, timerText } from './timer-finding.js';
 
 export const timedWarmUp: RunRule = (run) => {
@@ -12,10 +11,7 @@ export const timedWarmUp: RunRule = (run) => {
     spansOf(run).flatMap((span) => {
       const { start, stop, work, isTimed } = span;
       const seconds = startUp.within(start.end, stop.begin);
-      const rest = Math.max(
-        sum(work, ({ gpuSeconds }) => gpuSeconds),
-        stop.begin - start.end - seconds,
-      );
+      const rest = Math.max(gpuSecondsIn(work), stop.begin - start.end - seconds);
       if (!isTimed || seconds < rest / 2) return [];
       const holdsContext = start.end <= from && to <= stop.begin;
       const first = launchesIn(span).find(({ begin, end }) => startUp.within(begin, end) > 0);

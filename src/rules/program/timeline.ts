@@ -1,7 +1,8 @@
 import type { Gpu } from '../../gpus/models.js';
 import type { CallSite, Run } from '../../results/run.js';
 import type { Step, StepKind } from '../../results/timeline.js';
-import { groupBy, remember } from '../../system/collections.js';
+import { groupBy, maxBy, remember } from '../../system/collections.js';
+import { formatSeconds, plural } from '../../system/format.js';
 import { Intervals } from '../../system/intervals.js';
 import { sum } from '../../system/numbers.js';
 import { CALL, crossesPcie, movementSeconds } from '../cost/call-costs.js';
@@ -84,6 +85,18 @@ export class Timeline {
     return Math.min(this.callSeconds(step), MOST_OVER_USUAL * usual) + step.gpuSeconds;
   }
 
+  /** For each allocation that was freed, the step that did so. */
+  releases(): Map<Step, Step> {
+    const live = new Map<number | undefined, Step>();
+    const releases = new Map<Step, Step>();
+    for (const step of this.steps) {
+      if (step.kind === 'allocate') live.set(step.movement!.target, step);
+      else if (step.kind === 'free' && live.has(step.movement!.target))
+        releases.set(live.get(step.movement!.target)!, step);
+    }
+    return releases;
+  }
+
   /** Some steps, by the line that they were made from. */
   bySite(steps: Step[]): Step[][] {
     const keys = new Map<CallSite, unknown>();
@@ -92,14 +105,32 @@ export class Timeline {
 
   /** A finding at the line of some steps, whose severity follows from its cost. */
   finding([first]: Step[], secondsLost: number, words: Words): RuleFinding {
-    const isLarge = secondsLost >= Math.max(WARNING_SECONDS, WARNING_SHARE * this.cudaSeconds);
     return {
-      severity: isLarge ? 'warning' : 'note',
+      severity: this.isLarge(secondsLost) ? 'warning' : 'note',
       ...first!.site.source,
       ...words,
       secondsLost: Math.max(secondsLost, 0),
     };
   }
+
+  /** One habit may be spread over lines that each cost little. If they add up, the costliest warns for all. */
+  together(findings: RuleFinding[]): RuleFinding[] {
+    const total = sum(findings, ({ secondsLost }) => secondsLost!);
+    const worst = maxBy(findings, ({ secondsLost }) => secondsLost!);
+    if (worst?.severity !== 'note' || !this.isLarge(total)) return findings;
+    const others = `with ${plural(findings.length - 1, 'other line')} like it, this costs about ${formatSeconds(total)}`;
+    return findings.with(findings.indexOf(worst), {
+      ...worst,
+      severity: 'warning',
+      evidence: [...worst.evidence, others],
+    });
+  }
+
+  private isLarge(secondsLost: number): boolean {
+    return secondsLost >= Math.max(WARNING_SECONDS, WARNING_SHARE * this.cudaSeconds);
+  }
 }
 
 export const bytesIn = (steps: Step[]): number => sum(steps, ({ movement }) => movement?.bytes ?? 0);
+
+export const gpuSecondsIn = (steps: Step[]): number => sum(steps, ({ gpuSeconds }) => gpuSeconds);

@@ -1,7 +1,7 @@
 import { formatSeconds } from '../../system/format.js';
-import { sum } from '../../system/numbers.js';
 import type { RunRule } from '../finding.js';
 import { launchesIn, spansOf } from './spans.js';
+import { gpuSecondsIn } from './timeline.js';
 import { timerFindings, timerText } from './timer-finding.js';
 
 export const unsynchronizedTimer: RunRule = (run) =>
@@ -12,7 +12,7 @@ export const unsynchronizedTimer: RunRule = (run) =>
         at: launchesIn(span).at(-1)!,
         message: 'the clock is read before this kernel has finished',
         evidence: [
-          `a launch only queues work, so ${timerText(span)} measures the queueing, not the ${formatSeconds(sum(span.work, ({ gpuSeconds }) => gpuSeconds))} that the GPU then takes`,
+          `a launch only queues work, so ${timerText(span)} measures the queueing, not the ${formatSeconds(gpuSecondsIn(span.work))} that the GPU then takes`,
         ],
         fix: 'call cudaDeviceSynchronize() before reading the clock, or time with cudaEventRecord and cudaEventElapsedTime',
       })),

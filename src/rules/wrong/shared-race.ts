@@ -1,9 +1,12 @@
-import { VERBS } from '../finding.js';
+import { basename } from 'node:path';
+import { lineKey, VERBS } from '../finding.js';
 import { indexText, mistakeRule, targetText, whatItDid, whoDid } from './describe.js';
 
 export const sharedRace = mistakeRule(['race'], (mistake) => {
   const { other, target, access, source } = mistake;
-  const where = other!.source.line === source.line ? 'on this line too' : `at line ${other!.source.line}`;
+  const isSameLine = lineKey(other!.source) === lineKey(source);
+  const otherLine = `${other!.source.file === source.file ? 'line ' : `${basename(other!.source.file)}:`}${other!.source.line}`;
+  const where = isSameLine ? 'on this line too' : `at ${otherLine}`;
   const bothStore = access!.kind === 'store' && other!.kind === 'store';
   return {
     message: bothStore
@@ -13,8 +16,8 @@ export const sharedRace = mistakeRule(['race'], (mistake) => {
       `${whoDid(mistake)} ${whatItDid(mistake)} at offset ${target!.offset} of ${targetText(target!)}, and thread ${indexText(other!.thread)} ${VERBS[other!.kind]} them ${where}`,
     ],
     fix:
-      bothStore || other!.source.line === source.line
+      bothStore || isSameLine
         ? 'give each thread a place of its own, or use an atomic; if it is a step of a loop, read into a variable, __syncthreads(), write, and __syncthreads() again'
-        : `put __syncthreads() between this line and line ${other!.source.line}${other!.source.line > source.line ? '' : ', and in a loop also before the next round overwrites the data'}`,
+        : `put __syncthreads() between this line and ${otherLine}${other!.source.line > source.line ? '' : ', and in a loop also before the next round overwrites the data'}`,
   };
 });

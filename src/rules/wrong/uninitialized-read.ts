@@ -5,7 +5,7 @@ export const uninitializedRead = mistakeRule(['uninitialized'], (mistake) => {
   const { target, detail } = mistake;
   const isShared = target!.space === 'shared';
   return {
-    message: `the result depends on ${isShared ? 'shared' : 'device'} memory that nothing has written`,
+    message: `what the kernel stores depends on ${isShared ? 'shared' : 'device'} memory that nothing has written`,
     evidence: [
       `${whoDid(mistake)} ${whatItDid(mistake)} at offset ${formatCount(target!.offset)} of ${targetText(target!)}`,
       ...(detail ? [detail] : []),
