@@ -2,6 +2,10 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { gpuNamed } from '../dist/gpus/models.js';
+import { ACCESS_COUNTS } from '../dist/results/profile.js';
+import { Step } from '../dist/results/timeline.js';
+import { managedMigration } from '../dist/rules/program/managed-migration.js';
 import { RULE_NAMES } from '../dist/rules/rules.js';
 import { check, file, memlane } from './support/cli.js';
 import { CUDA_12, GPU, NVCC } from './support/needs.js';
@@ -168,4 +172,177 @@ int main() {
 }`,
   );
   assert.equal((await check([source, '--quick'])).result.timers[0].bytes, 2 ** 28 + 2 ** 15);
+});
+
+/** Checks one kernel `k`, whose threads know their index as `i`. */
+const checkKernel = (body, shape, n) =>
+  check([
+    file(
+      'kernel.cu',
+      `__global__ void k(const float *in, float *out, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; ${body} }`,
+    ),
+    '--quick',
+    '--launch',
+    `k<<<${shape}>>>(f32[1 << 24], f32[1 << 22], ${n})`,
+  ]);
+
+const rulesIn = ({ result }) => result.findings.map(({ rule }) => rule);
+const findingOf = ({ result }, name) => result.findings.find(({ rule }) => rule === name);
+const foldOf = (index) => `float s = 0; for (int k = 0; k < n; k++) s += in[${index}]; out[i] = s;`;
+
+test('with a thread for each row the stride comes first, and with one for each column the grid', NVCC, async () => {
+  const rows = await checkKernel(foldOf('i * n + k'), '16, 256', 4096);
+  assert.equal(rulesIn(rows)[0], 'uncoalesced-access');
+  assert.match(rows.result.findings[0].fix, /to a warp/);
+  const columns = await checkKernel(foldOf('k * n + i'), '16, 256', 4096);
+  assert.deepEqual(rulesIn(columns), ['small-grid']);
+  assert.match(columns.result.findings[0].fix, /share each thread's loop/);
+});
+
+test('a lone thread is one finding, and the levels of a tree are no loop to share out', NVCC, async () => {
+  const lone = await checkKernel('for (int k = 0; k < n; k++) out[k] = in[k] + 1;', '1, 1', 4096);
+  assert.deepEqual(lone.loud, ['small-grid:1']);
+  const tree = await checkKernel(
+    '__shared__ float s[256]; s[i] = in[i]; for (int d = n / 2; d > 0; d /= 2) { __syncthreads(); if (i < d) s[i] += s[i + d]; } if (i == 0) *out = s[0];',
+    '1, 256',
+    256,
+  );
+  assert.equal(findingOf(tree, 'small-grid'), undefined);
+});
+
+test('lanes that already work side by side are not told to close ranks', NVCC, async () => {
+  const fixWith = async (condition) => {
+    const body = `if (${condition}) { float s = in[i]; _Pragma("unroll") for (int k = 0; k < 200; k++) s = s * s + k; out[i] = s; }`;
+    return findingOf(await checkKernel(body, '4096, 256', 0), 'divergent-branch').fix;
+  };
+  assert.match(await fixWith('i % 32 < 8'), /already neighbours/);
+  assert.match(await fixWith('i % 4 == 0'), /make the condition the same/);
+});
+
+test('threads are duplicates only if nothing depends on their y', NVCC, async () => {
+  const unused = rulesIn(await checkKernel(foldOf('k * 65536 + i'), '2048, (32, 8)', 64));
+  assert.ok(unused.includes('duplicate-threads') && !unused.includes('repeated-loads'), unused.join());
+  const used = await checkKernel('out[i + 65536 * threadIdx.y] = in[i];', '2048, (32, 8)', 0);
+  assert.equal(findingOf(used, 'duplicate-threads'), undefined);
+});
+
+test('loads that mostly hit the cache are no stream to widen', NVCC, async () => {
+  const chase = 'float s = in[i]; for (int k = 0; k < n; k++) s += in[(int)s & 63]; out[i] = s;';
+  const rules = rulesIn(await checkKernel(chase, '16384, 256', 64));
+  assert.ok(!rules.includes('few-bytes-in-flight'), rules.join());
+});
+
+test('local memory that is never indexed is put down to a call', NVCC, async () => {
+  const source = file(
+    'escapes.cu',
+    `struct Pair { float a, b; };
+__device__ __noinline__ void turn(volatile Pair &p) { p.a += p.b; p.b -= p.a; }
+__global__ void k(float *out, int n) { Pair p = {1, 2}; for (int k = 0; k < n; k++) turn(p); out[threadIdx.x] = p.a; }`,
+  );
+  const found = await check([source, '--quick', '--launch', 'k<<<4096, 256>>>(f32[256], 64)']);
+  assert.match(findingOf(found, 'local-memory').fix, /inline the calls/);
+});
+
+const NESTED_TIMERS = `#include <ctime>
+__global__ void heavy(float *values) { values[blockIdx.x * 256 + threadIdx.x] = 1; }
+__global__ void light(float *values) { *values = 2; }
+int main() {
+  float *values;
+  cudaMalloc(&values, 64 << 20);
+  heavy<<<65536, 256>>>(values), light<<<1, 1>>>(values), cudaDeviceSynchronize();
+  clock_t inSteps = 0, start = clock();
+  for (int step = 0; step < 5; step++) {
+    light<<<1, 1>>>(values), cudaDeviceSynchronize();
+    clock_t before = clock();
+    heavy<<<65536, 256>>>(values), WAIT;
+    inSteps += clock() - before;
+    light<<<1, 1>>>(values);
+  }
+  return clock() - start < inSteps;
+}`;
+
+test(
+  'a timer around a loop leaves the timer inside it paired, and a short last launch spoils neither',
+  NVCC,
+  async () => {
+    const source = file('nested.cu', NESTED_TIMERS);
+    const sound = await check([source, '--quick', '-DWAIT=cudaDeviceSynchronize()']);
+    assert.deepEqual(
+      sound.result.timers.map(({ line, passes, launches }) => [line, passes, launches]),
+      [
+        [11, 5, 1],
+        [8, 1, 15],
+      ],
+    );
+    assert.equal(findingOf(sound, 'unsynchronized-timer'), undefined);
+    assert.ok((await check([source, '--quick', '-DWAIT=0'])).loud.includes('unsynchronized-timer:12'));
+  },
+);
+
+test('allocations on several lines of a loop add up to one warning', NVCC, async () => {
+  const scratchSpace = 'cudaMalloc(&scratch, 4), cudaFree(scratch);\n';
+  const source = file(
+    'habit.cu',
+    `__global__ void fill(float4 *values) { values[blockIdx.x * 256 + threadIdx.x] = {1, 2, 3, 4}; }
+int main() {
+  float4 *values, *scratch;
+  cudaMalloc(&values, 512 << 20);
+  for (int round = 0; round < 8; round++) {
+    ${scratchSpace.repeat(4)} fill<<<131072, 256>>>(values);
+  }
+}`,
+  );
+  const { result } = await check([source, '--quick']);
+  const found = result.findings.filter(({ rule }) => rule === 'allocation-in-loop');
+  assert.deepEqual(
+    found.map(({ severity }) => severity),
+    ['warning', 'note', 'note', 'note'],
+  );
+  assert.match(found[0].evidence.at(-1), /with 3 other lines like it/);
+});
+
+test('buffers from one helper are no leak, and a leak is no fault of a timer', NVCC, async () => {
+  const source = file(
+    'helper.cu',
+    `__global__ void mark(float *values) { values[threadIdx.x] = 1; }
+float *buffer() { float *values; cudaMallocAsync(&values, 1 << 20, 0); return values; }
+int main() {
+  float *values;
+  for (int i = 0; i < 10; i++) values = buffer();
+  for (int round = 0; round < 10; round++) mark<<<1, 32>>>(LEAKS ? buffer() : values);
+  mark<<<1, 32>>>(buffer());
+}`,
+  );
+  assert.equal(findingOf(await check([source, '-DLEAKS=0']), 'leak'), undefined);
+  assert.match((await check([source, '-DLEAKS=1'])).result.verdict, /Fix first: memory grows/);
+});
+
+test('the verdict does not share out a time of which it has only a lower bound', NVCC, async () => {
+  const source = file(
+    'endless.cu',
+    `#include <unistd.h>
+__global__ void walk(unsigned *values, int n) { unsigned x = 1; for (int k = 0; k < n; k++) x = x * x + k; values[threadIdx.x] = x; }
+int main() { unsigned *values; cudaMalloc(&values, 128); walk<<<1, 32>>>(values, 1 << 30); cudaDeviceSynchronize(); sleep(1); cudaFree(values); }`,
+  );
+  const { result } = await check([source, '--quick']);
+  assert.match(result.verdict, /^The replay of walk was cut short/);
+  assert.match(result.notAnalysed[0].fix, /^leave out --quick/);
+});
+
+test('managed memory larger than the GPU thrashes only if one launch reaches that much of it', () => {
+  const thrashes = (reached) => {
+    const [gpu, bytes] = [gpuNamed('h100'), 200 * 2 ** 30];
+    const target = { id: 'all', memory: 'managed', bytes, low: 0, high: reached };
+    const counts = Object.fromEntries(ACCESS_COUNTS.map((name) => [name, 1]));
+    const load = { ...counts, source: { file: 'a.cu', line: 1 }, space: 'global', kind: 'load', bytes: 4, target };
+    const accesses = [{ ...load, steps: { x: 4 }, stretch: 0, examples: [[0]] }];
+    const kernel = { name: 'k', resources: { staticSharedBytes: 0 }, migrations: [] };
+    const profile = { coverage: 'sampled', threads: 32, accesses, stretches: [], imbalance: 1 };
+    const shape = { grid: [1, 1, 1], block: [32, 1, 1], dynamicSharedBytes: 0 };
+    kernel.groups = [{ ...shape, kernel, site: {}, launches: 1, timedLaunches: 0, profile }];
+    const allocation = new Step('allocate', 'cudaMallocManaged', {}, 0, 0);
+    allocation.movement = { to: 'managed', bytes, target: 1 };
+    return managedMigration({ ranOn: 'gpu', gpu, kernels: [kernel], steps: [allocation] }).length > 0;
+  };
+  assert.deepEqual([thrashes(2 ** 30), thrashes(200 * 2 ** 30)], [false, true]);
 });

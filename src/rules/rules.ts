@@ -8,12 +8,14 @@ import { constantDivergence } from './kernel/constant-divergence.js';
 import { debugBuild } from './kernel/debug-build.js';
 import { diagnoseKernels } from './kernel/diagnose.js';
 import { divergentBranch } from './kernel/divergent-branch.js';
+import { duplicateThreads } from './kernel/duplicate-threads.js';
 import { fewBytesInFlight } from './kernel/few-bytes-in-flight.js';
 import { localMemory } from './kernel/local-memory.js';
 import { lowOccupancy } from './kernel/low-occupancy.js';
 import { mappedReread } from './kernel/mapped-reread.js';
 import { partialWarp } from './kernel/partial-warp.js';
 import { repeatedLoads } from './kernel/repeated-loads.js';
+import { repeatedStores } from './kernel/repeated-stores.js';
 import { slowArithmetic } from './kernel/slow-arithmetic.js';
 import { smallGrid } from './kernel/small-grid.js';
 import type { KernelRule } from './kernel/suspect.js';
@@ -53,6 +55,8 @@ const KERNEL_RULES: Record<string, KernelRule> = {
   'few-bytes-in-flight': fewBytesInFlight,
   'mapped-reread': mappedReread,
   'repeated-loads': repeatedLoads,
+  'repeated-stores': repeatedStores,
+  'duplicate-threads': duplicateThreads,
   'constant-divergence': constantDivergence,
   'local-memory': localMemory,
   'atomic-contention': atomicContention,

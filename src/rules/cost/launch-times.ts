@@ -26,3 +26,7 @@ export const timeOfGroup = (gpu: Gpu, group: LaunchGroup): GroupTime =>
     const each = timedLaunches > 0 ? measuredSeconds / timedLaunches : (model?.time.seconds ?? 0);
     return { group, model, seconds: launches * each };
   });
+
+/** Whether its launches have no measured time, and an estimate that covers only the start of their work. */
+export const isLowerBound = ({ profile, timedLaunches }: LaunchGroup): boolean =>
+  profile?.coverage === 'partial' && timedLaunches === 0;

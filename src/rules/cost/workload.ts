@@ -80,6 +80,10 @@ export function changeAccesses(
 
 export const occupancyOfWork = (workload: Workload) => occupancyOfLaunch(workload.gpu, workload.resources, workload);
 
+/** How many of its blocks the GPU holds at once. */
+export const capacityOf = (workload: Workload): number =>
+  occupancyOfWork(workload).blocksPerSm * workload.gpu.multiprocessors;
+
 export const warpsIn = ({ grid, block }: Shape): number => volumeOf(grid) * warpsOf(block);
 
 /** How many times a warp goes round its busiest loop. */

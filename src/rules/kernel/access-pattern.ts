@@ -3,17 +3,21 @@ import type { AccessProfile } from '../../results/profile.js';
 import { formatCount } from '../../system/format.js';
 import type { Workload } from '../cost/workload.js';
 import { lineKey } from '../finding.js';
+import { isGridSmall } from './spread.js';
 
 export interface Pattern {
   cause: string;
   fix: string;
   isDoubtful?: boolean;
+  /** Whether the fix gives each thread's work to a warp, and so also fills more of the GPU. */
+  addsThreads?: boolean;
 }
 
 const LARGEST_STRUCT = 128;
 
 /** Why a warp's addresses do not lie side by side, and what would make them. */
-export function patternOf(access: AccessProfile, { block, accesses }: Workload): Pattern | undefined {
+export function patternOf(access: AccessProfile, workload: Workload): Pattern | undefined {
+  const { block, accesses } = workload;
   const { steps, bytes, examples, target } = access;
   const axis = (['x', 'y', 'z'] as const).find((_, index) => block[index]! > 1) ?? 'x';
   const step = steps[axis] === undefined ? undefined : Math.abs(steps[axis]);
@@ -61,13 +65,18 @@ export function patternOf(access: AccessProfile, { block, accesses }: Workload):
     (other) =>
       other.target.id === target.id && other.kind === access.kind && lineKey(other.source) === lineKey(access.source),
   );
-  const walksOwnPart =
-    (steps.loop !== undefined && steps.loop !== 0 && Math.abs(steps.loop) < step) ||
-    (twins.length >= 4 && twins.some((twin) => Math.abs(twin.target.low - target.low) === bytes));
-  if (walksOwnPart) {
-    const fix =
-      'let threadIdx.x select neighbouring elements, and step the loop by blockDim.x; if each thread must own a row, give the row to a warp, or store the data transposed';
-    return { cause: `${apart}, each walking through a part of its own`, fix };
+  // An unrolled walk is many accesses of one width, where a struct's fields mostly differ in theirs.
+  const isUnrolledWalk =
+    twins.length >= 4 &&
+    twins.some((twin) => Math.abs(twin.target.low - target.low) === bytes) &&
+    (step > LARGEST_STRUCT || twins.every((twin) => twin.bytes === bytes));
+  if (isUnrolledWalk || (steps.loop && Math.abs(steps.loop) < step)) {
+    const cause = `${apart}, each walking through a part of its own`;
+    const addsThreads = isGridSmall(workload) && step >= 32 * bytes;
+    const fix = addsThreads
+      ? "give each thread's row or part to a warp: launch 32 times the threads, let lane i take elements i, i + 32 and so on, and combine any sums with __shfl_down_sync"
+      : 'let threadIdx.x select neighbouring elements, and step the loop by blockDim.x; if each thread must own a row, give the row to a warp, or store the data transposed';
+    return { cause, fix, addsThreads };
   }
   if (step <= LARGEST_STRUCT) {
     const fix = `keep each field in an array of its own (a struct of arrays), or, if all ${step} bytes are used, move them in aligned 16-byte pieces`;

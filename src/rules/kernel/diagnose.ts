@@ -13,8 +13,9 @@ import type { KernelRule } from './suspect.js';
 const WARNING_SHARE = 0.15;
 const WARNING_SHARE_OF_RUN = 0.01;
 const NOTE_SHARE = 0.02;
-/** Where the fix may not be possible, more must be at stake. */
+/** Where the fix may not be possible, or the code may be meant as it is, more must be at stake. */
 const DOUBTFUL_WARNING_SHARE = 0.5;
+const OFTEN_MEANT_SHARE_OF_RUN = 0.1;
 /** The longest groups of a kernel's launches stand for the rest. */
 const MOST_GROUPS = 24;
 /** Time beyond this many times the model's has some other cause than the model knows. */
@@ -68,7 +69,7 @@ function diagnose(
     }));
   });
   return [...groupBy(charges, ({ rule, source }) => `${rule} ${lineKey(source)}`).values()].flatMap((alike) => {
-    const { rule, source, message, evidence, fix, isDoubtful, perLaunch, blamed, request } = maxBy(
+    const { rule, source, message, evidence, fix, isDoubtful, isOftenMeant, perLaunch, blamed, request } = maxBy(
       alike,
       ({ seconds }) => seconds,
     )!;
@@ -77,7 +78,7 @@ function diagnose(
     if (share < NOTE_SHARE) return [];
     const isLarge =
       share >= (isDoubtful ? DOUBTFUL_WARNING_SHARE : WARNING_SHARE) &&
-      secondsLost >= WARNING_SHARE_OF_RUN * allSeconds;
+      secondsLost >= (isOftenMeant ? OFTEN_MEANT_SHARE_OF_RUN : WARNING_SHARE_OF_RUN) * allSeconds;
     const isTheUsers = !blamed || !isLibraryFile(blamed.file);
     const severity = isLarge && isTheUsers && perLaunch >= COST.launchSeconds / 2 ? 'warning' : 'note';
     return {

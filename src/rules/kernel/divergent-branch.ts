@@ -1,4 +1,4 @@
-import type { Stretch } from '../../results/profile.js';
+import type { AccessProfile, Stretch } from '../../results/profile.js';
 import { formatPercent, significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { scaleAccess, scaleStretch, type Workload } from '../cost/workload.js';
@@ -47,7 +47,25 @@ function converged(workload: Workload, { from, to, width }: Region): Workload {
   };
 }
 
-export const divergentBranch: KernelRule = ({ stretches }) => {
+/** Whether a region's accesses show that its working lanes already stand together at the start of each warp. */
+function isPacked({ from, to }: Region, accesses: AccessProfile[]): boolean {
+  const requests = accesses
+    .filter(({ stretch }) => stretch >= from && stretch < to)
+    .flatMap(({ examples }) => examples);
+  const hasGap = (lanes: (number | null)[]): boolean =>
+    lanes.some((at, lane) => at !== null && lanes[lane - 1] === null);
+  return requests.some((lanes) => lanes.includes(null)) && !requests.some(hasGap);
+}
+
+const FIXES = {
+  loop: 'give neighbouring threads similar amounts of work (sort or bin the items by length), or let a whole warp share each long item',
+  packed:
+    'the working lanes are already neighbours, so give the others a share: let each thread start with several items, and finish within the warp by shuffles',
+  mixed:
+    'make the condition the same for 32 neighbouring threads: let the first threads do the work in place of every other one, or group the data by case',
+};
+
+export const divergentBranch: KernelRule = ({ stretches, accesses }) => {
   const regions = stretches.flatMap(({ branch, runs }, index) =>
     branch && branch.splits > (branch.loop ? 0 : runs / 10) ? regionOf(stretches, index) : [],
   );
@@ -62,6 +80,7 @@ export const divergentBranch: KernelRule = ({ stretches }) => {
     const idle = region.wasted / sum(inside, issued);
     // A lone lane that finishes a reduction, say, has no others to keep it company.
     const isOneArm = !branch!.loop && branch!.until - region.from <= 1 && idle > 0.9;
+    const kind = branch!.loop ? 'loop' : isPacked(region, accesses) ? 'packed' : 'mixed';
     return {
       source: branch!.source,
       message: `${formatPercent(idle)} of the lanes are idle ${branch!.loop ? 'in this loop' : 'under this branch'}`,
@@ -70,10 +89,8 @@ export const divergentBranch: KernelRule = ({ stretches }) => {
           ? `a warp goes round until its last lane is done, and on average ${significant((1 - idle) * region.width, 2)} are still working`
           : `it splits the warp ${formatPercent(branch!.splits / runs)} of the time, and the warp then runs each side in turn`,
       ],
-      fix: branch!.loop
-        ? 'give neighbouring threads similar amounts of work (sort or bin the items by length), or let a whole warp share each long item'
-        : 'make the condition the same for 32 neighbouring threads: let the first threads do the work in place of every other one, or group the data by case',
-      isDoubtful: branch!.loop !== undefined || isOneArm,
+      fix: FIXES[kind],
+      isDoubtful: kind !== 'mixed' || isOneArm,
       remedy: (before) => converged(before, region),
     };
   });

@@ -3,27 +3,26 @@ import { maxBy } from '../../system/collections.js';
 import { formatBytes, plural, significant } from '../../system/format.js';
 import { clamp, sum } from '../../system/numbers.js';
 import { bytesInFlightNeeded, trafficOf } from '../cost/memory-traffic.js';
-import { occupancyOfWork, tripsOf } from '../cost/workload.js';
+import { capacityOf, occupancyOfWork, tripsOf } from '../cost/workload.js';
 import type { KernelRule } from './suspect.js';
 
 const WIDEST_LOAD = 16;
+/** Below this share of its loads, a kernel waits for its cached ones, and widening the others gains nothing. */
+const LEAST_STREAMED_SHARE = 0.1;
 
 export const fewBytesInFlight: KernelRule = (workload) => {
   const { accesses, stretches, gpu, block, grid } = workload;
-  const streams = accesses.filter(
-    ({ space, kind, sectors, idealSectors, missedSectors }) =>
-      space === 'global' && kind === 'load' && sectors <= 1.5 * idealSectors && missedSectors > sectors / 2,
+  const loads = accesses.filter(({ space, kind }) => space === 'global' && kind === 'load');
+  const streams = loads.filter(
+    ({ sectors, idealSectors, missedSectors }) => sectors <= 1.5 * idealSectors && missedSectors > sectors / 2,
   );
   const main = maxBy(streams, ({ requests }) => requests);
   const resident = occupancyOfWork(workload).blocksPerSm;
   // Too few blocks, or warps that are mostly empty, have rules of their own.
-  if (
-    !main ||
-    volumeOf(grid) < (resident * gpu.multiprocessors) / 3 ||
-    volumeOf(block) < 32 ||
-    trafficOf(workload).dramBytes === 0
-  )
-    return [];
+  if (!main || volumeOf(grid) < capacityOf(workload) / 3 || volumeOf(block) < 32) return [];
+  const isStreaming =
+    sum(streams, ({ requests }) => requests) >= LEAST_STREAMED_SHARE * sum(loads, ({ requests }) => requests);
+  if (!isStreaming || trafficOf(workload).dramBytes === 0) return [];
   const together = streams.filter(({ stretch }) => stretch === main.stretch);
   const rounds = Math.max(1, stretches[main.stretch]!.chainLoads);
   const perThread = sum(together, ({ bytes }) => bytes) / rounds;

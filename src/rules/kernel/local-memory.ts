@@ -7,22 +7,31 @@ import type { KernelRule, Suspect } from './suspect.js';
 
 /** Registers cannot hold much more of one array than this. */
 const LARGEST_ARRAY_IN_REGISTERS = 512;
+const LEAST_INDEXED_SHARE = 0.1;
 
-function indexedArray(workload: Workload): Suspect[] {
+function variables(workload: Workload): Suspect[] {
   const local = workload.accesses.filter(({ space }) => space === 'local');
   const loads = local.filter(({ kind }) => kind === 'load');
   // Stores alone are arguments for printf or the like.
   if (loads.length === 0 || workload.isDebugBuild) return [];
   const main = maxBy(loads, ({ lines }) => lines)!;
   const bytes = spanOf(local);
+  const trips = `each thread makes ${formatCount(sum(local, ({ requests }) => requests) / warpsIn(workload))} trips to memory for it`;
+  const indexed = local.filter((access) => access.steps.loop || spanOf([access], 0) > access.bytes);
+  const isIndexed =
+    sum(indexed, ({ requests }) => requests) > LEAST_INDEXED_SHARE * sum(local, ({ requests }) => requests);
   return [
     {
       source: main.source,
-      message: `an array of about ${formatBytes(bytes)} for each thread lives in local memory, not in registers`,
+      message: `${isIndexed ? 'an array' : 'data'} of about ${formatBytes(bytes)} for each thread lives in local memory, not in registers`,
       evidence: [
-        `registers cannot be indexed at run time, so each thread makes ${formatCount(sum(local, ({ requests }) => requests) / warpsIn(workload))} trips to memory for it`,
+        isIndexed
+          ? `registers cannot be indexed at run time, so ${trips}`
+          : `a variable leaves the registers if its address goes to a call that is not inlined, or if it is indexed at run time, so ${trips}`,
       ],
-      fix: 'index it only with constants (#pragma unroll on loops of a fixed length, and a select in place of a computed index), or move it to shared memory as array[i][threadIdx.x]',
+      fix: isIndexed
+        ? 'index it only with constants (#pragma unroll on loops of a fixed length, and a select in place of a computed index), or move it to shared memory as array[i][threadIdx.x]'
+        : 'let the compiler inline the calls that take it by reference (a switch in place of virtual functions, a loop in place of recursion), and index arrays only with constants',
       isDoubtful: bytes > LARGEST_ARRAY_IN_REGISTERS,
       remedy: (before) => changeAccesses(before, local, () => []),
     },
@@ -43,4 +52,4 @@ function spills({ resources }: Workload): Suspect[] {
   ];
 }
 
-export const localMemory: KernelRule = (workload) => [...indexedArray(workload), ...spills(workload)];
+export const localMemory: KernelRule = (workload) => [...variables(workload), ...spills(workload)];

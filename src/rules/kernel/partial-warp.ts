@@ -31,7 +31,8 @@ function packed(workload: Workload): Workload {
 
 export const partialWarp: KernelRule = (workload) => {
   const threads = volumeOf(workload.block);
-  if (threads % 32 === 0) return [];
+  // A launch of a single thread is small-grid's to report.
+  if (threads % 32 === 0 || threads * volumeOf(workload.grid) === 1) return [];
   return [
     {
       message: `blocks of ${plural(threads, 'thread')} leave ${formatPercent(1 - usedShare(workload))} of the GPU's lanes idle`,

@@ -1,10 +1,12 @@
 import { LINE_BYTES } from '../../gpus/requests.js';
+import { volumeOf } from '../../gpus/shape.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { groupBy, maxBy } from '../../system/collections.js';
 import { significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { isOverPcie } from '../cost/memory-traffic.js';
 import { changeAccesses, scaleAccess } from '../cost/workload.js';
+import { unusedAxis } from './duplicate-threads.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const FEWEST_REPEATS = 6;
@@ -39,8 +41,18 @@ function staged(access: AccessProfile): AccessProfile[] {
   ];
 }
 
-export const repeatedLoads: KernelRule = ({ accesses: all }) => {
-  const loads = all.filter(
+function fixFor(accesses: AccessProfile[], main: AccessProfile): string {
+  if (accesses.every(({ addresses, requests }) => addresses < 1.5 * requests))
+    return 'all the lanes read the same values, so let the block copy them to shared memory together, a tile at a time, and loop over that; a short list that does not change can be __constant__';
+  return main.steps.x === undefined
+    ? 'if it is a small table, copy it to shared memory once for each block; if neighbouring threads read scattered neighbours, read through a texture'
+    : 'load a tile into shared memory once, __syncthreads(), and compute from that; then let each thread compute several outputs, so that values are reused from registers';
+}
+
+export const repeatedLoads: KernelRule = (workload) => {
+  // Sharing loads helps neither a lone thread nor threads that should not exist.
+  if (volumeOf(workload.block) === 1 || unusedAxis(workload)) return [];
+  const loads = workload.accesses.filter(
     (access) =>
       access.space === 'global' && access.kind === 'load' && !access.isCopy && !access.isStrong && !isOverPcie(access),
   );
@@ -56,16 +68,13 @@ export const repeatedLoads: KernelRule = ({ accesses: all }) => {
     .flat();
   return byLine(repeated).map((accesses) => {
     const main = maxBy(accesses, ({ lines }) => lines)!;
-    const isIrregular = main.steps.x === undefined;
     return {
       source: main.source,
       message: `each block loads the same data about ${significant(repeatsOf(repeated.filter(({ target }) => target.id === main.target.id)), 2)} times`,
       evidence: [
         `${significant((100 * sum(accesses, ({ missedSectors }) => missedSectors)) / sum(accesses, ({ sectors }) => sectors), 2)}% of these sectors miss the L1 cache, and every load waits its turn there`,
       ],
-      fix: isIrregular
-        ? 'if it is a small table, copy it to shared memory once for each block; if neighbouring threads read scattered neighbours, read through a texture'
-        : 'load a tile into shared memory once, __syncthreads(), and compute from that; then let each thread compute several outputs, so that values are reused from registers',
+      fix: fixFor(accesses, main),
       remedy: (before) => changeAccesses(before, accesses, staged),
     };
   });

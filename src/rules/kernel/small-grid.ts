@@ -1,42 +1,47 @@
-import { volumeOf, warpsOf } from '../../gpus/shape.js';
+import { volumeOf } from '../../gpus/shape.js';
 import { formatCount, formatPercent, plural } from '../../system/format.js';
-import { occupancyOfWork, tripsOf, type Workload } from '../cost/workload.js';
+import { capacityOf, type Workload, warpsIn } from '../cost/workload.js';
+import { isGridSmall, shareableTrips, spreadOut } from './spread.js';
 import type { KernelRule } from './suspect.js';
 
-const capacityOf = (workload: Workload): number => occupancyOfWork(workload).blocksPerSm * workload.gpu.multiprocessors;
+/** Whether each thread loops towards a result of its own, such as a row's sum, and does not store as it goes. */
+function foldsIntoOwnResult(workload: Workload): boolean {
+  const stores = workload.accesses.filter(({ space, kind }) => space === 'global' && kind === 'store');
+  return (
+    stores.some(({ steps }) => steps.x) &&
+    stores.every(({ steps, requests }) => steps.loop === 0 || requests <= warpsIn(workload))
+  );
+}
 
-/** The same work over more blocks, as far as it has loops to share out or warps to split off. */
-function spreadOut(workload: Workload): Workload {
-  const { grid, block, stretches, gpu } = workload;
+function fixFor(workload: Workload, trips: number): string {
+  if (trips < 2) return 'use more and smaller blocks, or do the work of several launches in one';
+  if (foldsIntoOwnResult(workload))
+    return "let a warp, or several blocks, share each thread's loop, and combine their parts (__shfl_down_sync, or atomicAdd); if the steps depend on each other, only more items in each launch can fill this GPU";
+  return `share the loop's iterations among at least ${formatCount(4 * workload.gpu.multiprocessors)} blocks (a grid-stride loop does this), or do many such launches' work in one; if the steps depend on each other, keep them on the CPU`;
+}
+
+function messageFor(workload: Workload): string {
+  const { gpu, grid, block } = workload;
   const blocks = volumeOf(grid);
-  const canSplit = blocks < gpu.multiprocessors && !stretches.some(({ endsAtBarrier }) => endsAtBarrier);
-  const split = canSplit ? Math.max(1, Math.floor(warpsOf(block) / 4)) : 1;
-  const smaller: Workload = { ...workload, block: [Math.ceil(volumeOf(block) / split), 1, 1] };
-  const spread = Math.min(capacityOf(smaller), Math.floor(blocks * split * Math.max(1, tripsOf(workload))));
-  return { ...smaller, grid: [Math.max(spread, blocks * split), 1, 1], imbalance: Math.min(workload.imbalance, 2) };
+  if (blocks * volumeOf(block) === 1) return 'one thread does all the work, while the rest of the GPU is idle';
+  const launched = `${plural(blocks, 'block')} of ${plural(volumeOf(block), 'thread')}`;
+  return blocks <= gpu.multiprocessors / 2 || blocks > capacityOf(workload) / 3
+    ? `${launched} can use only ${blocks} of the GPU's ${gpu.multiprocessors} multiprocessors`
+    : `${launched} fill only ${formatPercent(blocks / capacityOf(workload))} of the GPU`;
 }
 
 export const smallGrid: KernelRule = (workload) => {
-  const { gpu, grid, block } = workload;
-  const blocks = volumeOf(grid);
-  const capacity = capacityOf(workload);
-  const leavesSomeIdle = blocks < gpu.multiprocessors;
-  if (!leavesSomeIdle && blocks > capacity / 3) return [];
-  const trips = tripsOf(workload);
-  const launched = `${plural(blocks, 'block')} of ${plural(volumeOf(block), 'thread')}`;
+  if (!isGridSmall(workload)) return [];
+  const trips = shareableTrips(workload);
   return [
     {
-      message: leavesSomeIdle
-        ? `${launched} can use only ${blocks} of the GPU's ${gpu.multiprocessors} multiprocessors`
-        : `${launched} fill only ${formatPercent(blocks / capacity)} of the GPU`,
+      message: messageFor(workload),
       evidence: [
-        `it holds ${formatCount(capacity)} such blocks at once${trips >= 2 ? `, while each of these warps goes round a loop ${formatCount(trips)} times (as unrolled)` : ''}`,
+        `it holds ${formatCount(capacityOf(workload))} such blocks at once${trips >= 2 ? `, while each of these warps goes round a loop ${formatCount(trips)} times (as unrolled)` : ''}`,
       ],
-      fix:
-        trips >= 2
-          ? `share the loop's iterations among at least ${formatCount(4 * gpu.multiprocessors)} blocks (a grid-stride loop does this), or do many such launches' work in one; if the steps depend on each other, keep them on the CPU`
-          : 'use more and smaller blocks, or do the work of several launches in one',
-      remedy: spreadOut,
+      fix: fixFor(workload, trips),
+      isOftenMeant: volumeOf(workload.grid) <= workload.gpu.multiprocessors / 2,
+      remedy: (before) => spreadOut(before),
     },
   ];
 };

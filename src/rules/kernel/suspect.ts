@@ -17,6 +17,8 @@ export interface Suspect extends Words {
   request?: Finding['request'];
   /** Whether the fix depends on the data or the algorithm, so that it may not be possible. */
   isDoubtful?: boolean;
+  /** Whether programs often do this on purpose in a minor kernel, as in setting up or in a reduction's last step. */
+  isOftenMeant?: boolean;
   /** Whether the fix replaces its line, which makes other suspects there moot. */
   isWholeLine?: boolean;
 }

@@ -7,6 +7,7 @@ import { isOverPcie } from '../cost/memory-traffic.js';
 import { changeAccesses } from '../cost/workload.js';
 import { VERBS } from '../finding.js';
 import { patternOf } from './access-pattern.js';
+import { spreadOut } from './spread.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const SECTORS_PER_LINE = LINE_BYTES / SECTOR_BYTES;
@@ -68,7 +69,10 @@ export const uncoalescedAccess: KernelRule = (workload) => {
       request: { space: 'global', bytes: worst.bytes, offsets: worst.examples[0]! },
       fix: pattern.fix,
       isDoubtful: pattern.isDoubtful,
-      remedy: (before) => changeAccesses(before, accesses, coalesced),
+      remedy: (before) => {
+        const after = changeAccesses(before, accesses, coalesced);
+        return pattern.addsThreads ? spreadOut(after, 32) : after;
+      },
     };
   });
 };

@@ -5,6 +5,7 @@ import { groupBy, maxBy } from '../../system/collections.js';
 import { shortName } from '../../system/demangle.js';
 import { formatPercent, plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
+import { isLowerBound } from '../cost/launch-times.js';
 import { gpuSecondsIn, Timeline } from '../program/timeline.js';
 import type { Time } from './time-split.js';
 
@@ -30,14 +31,13 @@ function largestOf(run: Run, time: Time, parts: Part[]): { part: Part; share: st
   const inOne = Math.min(gpuSecondsIn(own), time.kernels);
   const isOneKernel = part === 'kernels' && inOne > time.kernels / 2 && name && name.length < LONGEST_NAME;
   const [seconds, what] = isOneKernel ? [inOne, name] : [time[part], PARTS[part]];
-  return { part, share: formatPercent(seconds / totalOf(time, parts)), what };
+  const total = totalOf(time, parts);
+  // Rounding up to 100% would leave no rest to speak of.
+  return { part, share: formatPercent(Math.min(seconds / total, time[part] < total ? 0.99 : 1)), what };
 }
 
-/** A kernel with no measured time, and an estimate that covers only the start of its work. */
 const cutShortIn = ({ kernels }: Run): KernelRecord | undefined =>
-  kernels.find(({ groups }) =>
-    groups.some(({ profile, timedLaunches }) => profile?.coverage === 'partial' && timedLaunches === 0),
-  );
+  kernels.find(({ groups }) => groups.some(isLowerBound));
 
 function whereTimeGoes(run: Run, time: Time): string {
   const { part, share, what } = largestOf(run, time, ALL_PARTS);

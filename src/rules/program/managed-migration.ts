@@ -1,8 +1,20 @@
+import type { Run } from '../../results/run.js';
 import { formatBytes, formatRate } from '../../system/format.js';
 import { CALL, pinnedBytesPerSecond } from '../cost/call-costs.js';
+import { reachOf } from '../cost/memory-traffic.js';
 import { migratedBytes } from '../cost/migration.js';
 import type { RuleFinding, RunRule } from '../finding.js';
 import { Timeline } from './timeline.js';
+
+/** Whether the replays show that each launch keeps to a part of an allocation that fits in the GPU. */
+function isUsedInParts({ kernels, gpu }: Run, bytes: number): boolean {
+  const profiles = kernels.flatMap(({ groups }) => groups.map(({ profile }) => profile));
+  if (profiles.some((profile) => !profile || profile.coverage === 'partial')) return false;
+  const uses = profiles
+    .map((profile) => profile!.accesses.filter(({ target }) => target.memory === 'managed' && target.bytes === bytes))
+    .filter(({ length }) => length > 0);
+  return uses.length > 0 && uses.every((accesses) => reachOf(accesses) <= gpu.memoryBytes);
+}
 
 export const managedMigration: RunRule = (run) => {
   const timeline = Timeline.of(run);
@@ -30,7 +42,10 @@ export const managedMigration: RunRule = (run) => {
   });
   const tooLarge = timeline
     .ofKind('allocate')
-    .filter(({ movement }) => movement!.to === 'managed' && movement!.bytes > gpu.memoryBytes);
+    .filter(
+      ({ movement }) =>
+        movement!.to === 'managed' && movement!.bytes > gpu.memoryBytes && !isUsedInParts(run, movement!.bytes),
+    );
   const thrashes = timeline.bySite(tooLarge).map((steps) => {
     const { bytes } = steps[0]!.movement!;
     return timeline.finding(steps, bytes / CALL.faultingBytesPerSecond, {

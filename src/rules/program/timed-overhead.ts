@@ -2,6 +2,7 @@ import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { CALL } from '../cost/call-costs.js';
 import { COST } from '../cost/constants.js';
+import { isLowerBound } from '../cost/launch-times.js';
 import type { RunRule } from '../finding.js';
 import { FEWEST_SHORT_LAUNCHES } from './short-kernels.js';
 import { launchesIn, spansOf } from './spans.js';
@@ -15,7 +16,7 @@ export const timedOverhead: RunRule = (run) =>
         !span.isTimed ||
         span.stopsEarly ||
         launches.length < span.work.length ||
-        launches.some(({ gpuSeconds }) => gpuSeconds === 0)
+        launches.some(({ gpuSeconds, group }) => gpuSeconds === 0 || isLowerBound(group!))
       )
         return [];
       // Several kernels in a loop are the program at work, which short-kernels speaks of.

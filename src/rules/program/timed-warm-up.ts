@@ -1,4 +1,5 @@
 import { formatSeconds } from '../../system/format.js';
+import { isLowerBound } from '../cost/launch-times.js';
 import type { RunRule } from '../finding.js';
 import { launchesIn, spansOf } from './spans.js';
 import { gpuSecondsIn, Timeline } from './timeline.js';
@@ -14,6 +15,7 @@ export const timedWarmUp: RunRule = (run) => {
       const rest = Math.max(gpuSecondsIn(work), stop.begin - start.end - seconds);
       if (!isTimed || seconds < rest / 2) return [];
       const holdsContext = start.end <= from && to <= stop.begin;
+      if (!holdsContext && launchesIn(span).some(({ group }) => isLowerBound(group!))) return [];
       const first = launchesIn(span).find(({ begin, end }) => startUp.within(begin, end) > 0);
       return {
         at: (holdsContext ? steps.find(({ kind, end }) => kind !== 'clock' && end >= to) : first) ?? work[0]!,

@@ -1,0 +1,67 @@
+import type { Triple } from '../../gpus/shape.js';
+import { volumeOf, warpsOf } from '../../gpus/shape.js';
+import { maxBy } from '../../system/collections.js';
+import { scaleAccess, scaleStretch, type Workload } from '../cost/workload.js';
+import type { KernelRule } from './suspect.js';
+
+const AXES = ['x', 'y', 'z'] as const;
+
+/** The counts that are not the block's first touch of its data, and so fall with the number of warps. */
+const PER_WARP = [
+  'requests',
+  'lanes',
+  'addresses',
+  'sectors',
+  'idealSectors',
+  'lines',
+  'wavefronts',
+  'idealWavefronts',
+  'missedRequests',
+] as const;
+
+/** The block's y or z axis, if it is longer than one and no address depends on it. */
+export function unusedAxis({ block, accesses, stretches }: Workload): 1 | 2 | undefined {
+  const visible = accesses.filter(({ space }) => space !== 'local');
+  // Through these, threads with the same addresses can still do different work.
+  const mayDiffer =
+    visible.some(({ kind }) => kind === 'atomic') ||
+    stretches.some(({ lines }) => lines.some(({ work }) => work.shuffles + work.textures > 0));
+  if (mayDiffer || !visible.some(({ kind, steps }) => kind === 'store' && steps.x)) return undefined;
+  return ([1, 2] as const).find((axis) => block[axis] > 1 && visible.every(({ steps }) => steps[AXES[axis]] === 0));
+}
+
+function withoutAxis(workload: Workload, axis: number): Workload {
+  const block = workload.block.with(axis, 1) as Triple;
+  const share = warpsOf(block) / warpsOf(workload.block);
+  const blocks = Math.ceil(volumeOf(workload.grid) * share);
+  // Blocks keep their size, as long as that leaves one for each multiprocessor.
+  const shape = blocks >= workload.gpu.multiprocessors ? { grid: [blocks, 1, 1] as Triple } : { block };
+  return {
+    ...workload,
+    ...shape,
+    accesses: workload.accesses.map((access) =>
+      scaleAccess(access, share, access.kind === 'load' ? PER_WARP : undefined),
+    ),
+    stretches: workload.stretches.map((stretch) => scaleStretch(stretch, share, share)),
+  };
+}
+
+export const duplicateThreads: KernelRule = (workload) => {
+  const axis = unusedAxis(workload);
+  if (!axis) return [];
+  const [name, copies] = [AXES[axis], workload.block[axis]];
+  const store = maxBy(
+    workload.accesses.filter(({ kind }) => kind === 'store'),
+    ({ requests }) => requests,
+  )!;
+  return [
+    {
+      message: `all the work is done ${copies} times over, because blockDim.${name} is ${copies} and no address depends on threadIdx.${name}`,
+      evidence: [
+        `threads that differ only in threadIdx.${name} load the same values, and race to store to the same places at line ${store.source.line}`,
+      ],
+      fix: `lay the block's threads out along x, or use threadIdx.${name} in the index; either way, shrink the grid to match`,
+      remedy: (before) => withoutAxis(before, axis),
+    },
+  ];
+};

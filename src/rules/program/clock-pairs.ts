@@ -1,0 +1,46 @@
+import type { Step } from '../../results/timeline.js';
+import type { Timeline } from './timeline.js';
+
+export interface ClockStart {
+  read: Step;
+  /** Whether the two reads are taken for one timer's, and not for the gap between two timers. */
+  isTimed: boolean;
+}
+
+/** Not every read is recorded, but each knows how many came before it. */
+const numberOf = ({ marks }: Step): number => marks![0]!;
+
+/** Two lines whose reads always come one after the other, and more than once, are a timer in a loop. */
+function loopTimers(reads: Step[], timeline: Timeline): Map<Step, 'start' | 'stop'> {
+  const byNumber = new Map(reads.map((read) => [numberOf(read), read]));
+  const lines = timeline.bySite(reads).filter(({ length }) => length > 1);
+  const roles = new Map<Step, 'start' | 'stop'>();
+  for (const starts of lines) {
+    const stops = lines.find(([first]) => first === byNumber.get(numberOf(starts[0]!) + 1));
+    if (roles.has(starts[0]!) || stops?.length !== starts.length) continue;
+    if (stops.some((stop, index) => numberOf(stop) !== numberOf(starts[index]!) + 1)) continue;
+    for (const start of starts) roles.set(start, 'start');
+    for (const stop of stops) roles.set(stop, 'stop');
+  }
+  return roles;
+}
+
+/**
+ * For each of a thread's reads of a clock, the read that it is measured from. The program's subtraction cannot be seen,
+ * so timers in loops are told by their lines, and the other reads, which may enclose those, start and stop in turn.
+ */
+export function clockStarts(reads: Step[], timeline: Timeline): Map<Step, ClockStart> {
+  const roles = loopTimers(reads, timeline);
+  const starts = new Map<Step, ClockStart>();
+  let readsInLoops = 0;
+  let open: Step | undefined;
+  for (const [index, read] of reads.entries()) {
+    const [role, previous] = [roles.get(read), reads[index - 1]];
+    // One line that is read on both sides of a loop's timer is a lap of that loop.
+    const closes = !role && open && (open === previous || open.site !== read.site) ? open : undefined;
+    if (previous) starts.set(read, { read: closes ?? previous, isTimed: role === 'stop' || closes !== undefined });
+    if (role) readsInLoops++;
+    else open = (numberOf(read) - readsInLoops) % 2 === 0 ? read : undefined;
+  }
+  return starts;
+}
