@@ -226,6 +226,14 @@ test('threads are duplicates only if nothing depends on their y', NVCC, async ()
   assert.equal(findingOf(used, 'duplicate-threads'), undefined);
 });
 
+test("a thread's own row of shared memory, indexed by the data, is to be transposed", NVCC, async () => {
+  const body =
+    '__shared__ volatile float own[256][16]; unsigned x = i; for (int k = 0; k < n; k++) own[threadIdx.x][(x = x * 1664525 + 1) >> 28] = k;';
+  const { severity, fix } = findingOf(await checkKernel(body, '4096, 256', 128), 'bank-conflict');
+  assert.equal(severity, 'warning');
+  assert.match(fix, /^transpose 'own'/);
+});
+
 test('loads that mostly hit the cache are no stream to widen', NVCC, async () => {
   const chase = 'float s = in[i]; for (int k = 0; k < n; k++) s += in[(int)s & 63]; out[i] = s;';
   const rules = rulesIn(await checkKernel(chase, '16384, 256', 64));

@@ -9,15 +9,20 @@ import { VERBS } from '../finding.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const ROW_BYTES = BANKS * BANK_BYTES;
+const MOST_ROWS = 1024;
 
 interface Layout {
   fix: string;
   move(offset: number): number;
 }
 
-/** Other ways to lay out the array, the simplest first. */
-function layoutsFor({ steps, bytes, target }: AccessProfile, widest: number): Layout[] {
-  const name = target.name ? `'${shortName(nameIn(signatureOf(target.name)))}'` : 'the array';
+const arrayName = ({ target }: AccessProfile): string =>
+  target.name ? `'${shortName(nameIn(signatureOf(target.name)))}'` : 'the array';
+
+/** Paddings and swizzles of the array, the simplest first. */
+function layoutsFor(access: AccessProfile, widest: number): Layout[] {
+  const { steps, bytes } = access;
+  const name = arrayName(access);
   const unit = Math.max(widest, BANK_BYTES);
   const rows = [steps.x, steps.y]
     .map((step) => Math.abs(step ?? 0))
@@ -42,6 +47,17 @@ function layoutsFor({ steps, bytes, target }: AccessProfile, widest: number): La
   ];
 }
 
+/** Where each thread has a row of its own, this gives it a bank of its own, whichever element it picks. */
+function transposed(access: AccessProfile): Layout | undefined {
+  const { steps, bytes } = access;
+  const row = Math.abs(steps.x ?? 0);
+  if (row <= bytes || row % bytes !== 0) return undefined;
+  return {
+    fix: `transpose ${arrayName(access)}, so that the thread's index comes last: [i][thread] in place of [thread][i], with a multiple of ${BANKS} threads`,
+    move: (offset) => (Math.floor((offset % row) / bytes) * MOST_ROWS + Math.floor(offset / row)) * bytes,
+  };
+}
+
 /** The wavefronts that accesses would need in a layout, judged by their recorded requests. */
 const wavefrontsWith = (accesses: AccessProfile[], move: Layout['move']): number =>
   sum(accesses, ({ examples, bytes, kind, requests }) => {
@@ -55,6 +71,23 @@ const wavefrontsWith = (accesses: AccessProfile[], move: Layout['move']): number
     return (requests * sum(counts, ({ actual, ideal }) => actual - ideal)) / examples.length;
   });
 
+function cureFor(worst: AccessProfile, sameArray: AccessProfile[]): Layout | undefined {
+  const cures = (layout: Layout, accesses: AccessProfile[]): boolean =>
+    wavefrontsWith(accesses, layout.move) <= 0.1 * wavefrontsWith(accesses, (offset) => offset);
+  const widest = Math.max(...sameArray.map(({ bytes }) => bytes));
+  const padded = layoutsFor(worst, widest).find((layout) => cures(layout, sameArray));
+  if (padded) return padded;
+  // Wider accesses along a row, which the compiler merged, come apart again once the array is transposed.
+  const turned = transposed(worst);
+  return turned &&
+    cures(
+      turned,
+      sameArray.filter(({ bytes }) => bytes === worst.bytes),
+    )
+    ? turned
+    : undefined;
+}
+
 export const bankConflict: KernelRule = ({ accesses: all }) => {
   const conflicted = all.filter(
     ({ space, wavefronts, idealWavefronts }) => space === 'shared' && wavefronts > 1.2 * idealWavefronts,
@@ -62,9 +95,7 @@ export const bankConflict: KernelRule = ({ accesses: all }) => {
   return byLine(conflicted).map((accesses) => {
     const worst = maxBy(accesses, ({ wavefronts, idealWavefronts }) => wavefronts - idealWavefronts)!;
     const sameArray = all.filter(({ target }) => target.id === worst.target.id);
-    const excess = wavefrontsWith(sameArray, (offset) => offset);
-    const widest = Math.max(...sameArray.map(({ bytes }) => bytes));
-    const layout = layoutsFor(worst, widest).find(({ move }) => wavefrontsWith(sameArray, move) <= 0.1 * excess);
+    const layout = cureFor(worst, sameArray);
     const ratio = significant(worst.wavefronts / worst.idealWavefronts, 2);
     const step = worst.steps.x;
     const cause =
