@@ -1,18 +1,21 @@
 import { inOrderOfWeight } from '../results/findings.js';
 import type { Finding } from '../results/result.js';
 import type { Run } from '../results/run.js';
+import type { RunRule } from './finding.js';
 import { atomicContention } from './kernel/atomic-contention.js';
 import { bankConflict } from './kernel/bank-conflict.js';
 import { constantDivergence } from './kernel/constant-divergence.js';
 import { debugBuild } from './kernel/debug-build.js';
 import { diagnoseKernels } from './kernel/diagnose.js';
 import { divergentBranch } from './kernel/divergent-branch.js';
+import { duplicateThreads } from './kernel/duplicate-threads.js';
 import { fewBytesInFlight } from './kernel/few-bytes-in-flight.js';
 import { localMemory } from './kernel/local-memory.js';
 import { lowOccupancy } from './kernel/low-occupancy.js';
 import { mappedReread } from './kernel/mapped-reread.js';
 import { partialWarp } from './kernel/partial-warp.js';
 import { repeatedLoads } from './kernel/repeated-loads.js';
+import { repeatedStores } from './kernel/repeated-stores.js';
 import { slowArithmetic } from './kernel/slow-arithmetic.js';
 import { smallGrid } from './kernel/small-grid.js';
 import type { KernelRule } from './kernel/suspect.js';
@@ -35,7 +38,6 @@ import { smallCopies } from './program/small-copies.js';
 import { timedOverhead } from './program/timed-overhead.js';
 import { timedWarmUp } from './program/timed-warm-up.js';
 import { unsynchronizedTimer } from './program/unsynchronized-timer.js';
-import type { RunRule } from './wrong/describe.js';
 import { divergentBarrier } from './wrong/divergent-barrier.js';
 import { failedCall } from './wrong/failed-call.js';
 import { failedLaunch } from './wrong/failed-launch.js';
@@ -53,6 +55,8 @@ const KERNEL_RULES: Record<string, KernelRule> = {
   'few-bytes-in-flight': fewBytesInFlight,
   'mapped-reread': mappedReread,
   'repeated-loads': repeatedLoads,
+  'repeated-stores': repeatedStores,
+  'duplicate-threads': duplicateThreads,
   'constant-divergence': constantDivergence,
   'local-memory': localMemory,
   'atomic-contention': atomicContention,
@@ -94,8 +98,6 @@ const RUN_RULES: Record<string, RunRule> = {
 export const RULE_NAMES = Object.keys({ ...KERNEL_RULES, ...RUN_RULES });
 
 export function findingsOf(run: Run): Finding[] {
-  const verdicts = Object.entries(RUN_RULES).flatMap(([rule, find]) =>
-    find(run).map((verdict) => ({ rule, ...verdict })),
-  );
-  return inOrderOfWeight([...verdicts, ...diagnoseKernels(run, KERNEL_RULES)]);
+  const ofRun = Object.entries(RUN_RULES).flatMap(([rule, find]) => find(run).map((found) => ({ rule, ...found })));
+  return inOrderOfWeight([...ofRun, ...diagnoseKernels(run, KERNEL_RULES)]);
 }

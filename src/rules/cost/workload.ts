@@ -69,7 +69,7 @@ export const scaleStretch = (stretch: Stretch, runs: number, lanes = 1): Stretch
 export function changeAccesses(
   workload: Workload,
   which: AccessProfile[],
-  change: (access: AccessProfile) => AccessProfile | [],
+  change: (access: AccessProfile) => AccessProfile | AccessProfile[],
 ): Workload {
   const ids = new Set(which.map(({ id }) => id));
   return {
@@ -79,6 +79,10 @@ export function changeAccesses(
 }
 
 export const occupancyOfWork = (workload: Workload) => occupancyOfLaunch(workload.gpu, workload.resources, workload);
+
+/** How many of its blocks the GPU holds at once. */
+export const capacityOf = (workload: Workload): number =>
+  occupancyOfWork(workload).blocksPerSm * workload.gpu.multiprocessors;
 
 export const warpsIn = ({ grid, block }: Shape): number => volumeOf(grid) * warpsOf(block);
 
