@@ -354,3 +354,29 @@ test('managed memory larger than the GPU thrashes only if one launch reaches tha
   };
   assert.deepEqual([thrashes(2 ** 30), thrashes(200 * 2 ** 30)], [false, true]);
 });
+
+test(
+  "a non-blocking stream's copy overlaps the default stream's kernel, and a blocking one's waits",
+  NVCC,
+  async () => {
+    const source = file(
+      'streams.cu',
+      `__global__ void fill(int *to) { to[blockIdx.x * 256 + threadIdx.x] = 1; }
+int main() {
+  int *host, *first, *second;
+  cudaStream_t stream;
+  cudaMallocHost(&host, 1 << 26), cudaMalloc(&first, 1 << 26), cudaMalloc(&second, 1 << 26);
+  cudaStreamCreateWithFlags(&stream, FLAGS);
+  cudaMemcpyAsync(first, host, 1 << 26, cudaMemcpyDefault, stream);
+  fill<<<1 << 16, 256>>>(second);
+  cudaDeviceSynchronize();
+}`,
+    );
+    const overlaps = async (flags) => {
+      const { timeline } = (await check([source, '--quick', `-DFLAGS=${flags}`])).result;
+      const [copy, kernel] = ['transfers', 'kernels'].map((name) => timeline.find(({ track }) => track === name));
+      return kernel.start < copy.start + copy.seconds;
+    };
+    assert.deepEqual([await overlaps('cudaStreamNonBlocking'), await overlaps('0')], [true, false]);
+  },
+);

@@ -5,6 +5,7 @@ import { Call } from '../runtime/call.js';
 import { Context, type Setting } from '../runtime/context.js';
 import type { Witness } from '../runtime/host.js';
 import { answer } from '../runtime/runtime.js';
+import { NON_BLOCKING } from '../runtime/streams.js';
 import { remember } from '../system/collections.js';
 import type { Connection, Session } from './connection.js';
 import { emulatorSource, runEmulated } from './emulated-launches.js';
@@ -32,6 +33,13 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
   const stage = { emulator, log, source, shouldStop, pid: connection.pid };
   let occasion: Occasion;
 
+  function workingStreamId(): number {
+    const { id, flags } = context.workingStream;
+    run.nonBlockingStreams ??= new Set();
+    if (flags & NON_BLOCKING) run.nonBlockingStreams.add(id);
+    return id;
+  }
+
   const witness: Witness = {
     resourcesOf: (code) =>
       remember(resources, code.entry, async () => {
@@ -41,13 +49,13 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
       }),
     async launch(launch, site) {
       const { group, outcome } = await runEmulated(stage, records.get(launch.kernel.entry)!, launch, site);
-      addStep(run, { ...occasion, site }, { kind: 'launch', group, stream: context.workingStream.id });
+      addStep(run, { ...occasion, site }, { kind: 'launch', group, stream: workingStreamId() });
       return outcome;
     },
     failed: (failure, code) => addFailure(run, { ...failure, kernel: code && records.get(code.entry) }),
     allocated: (allocation) => log.blanks.add(allocation),
     wrote: (address, bytes) => log.blanks.wrote(address, bytes),
-    did: (details) => void addStep(run, occasion, { stream: context.workingStream.id, ...details }),
+    did: (details) => void addStep(run, occasion, { stream: workingStreamId(), ...details }),
     missed: (gap) => addGap(run, gap),
   };
   const context = new Context(
@@ -78,7 +86,7 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
     const details = detailsByName(name, words);
     // CUDA 13 remembers a GPU's properties, so there a query costs nothing.
     if (!details || captures.of(workingStream) || (details.kind === 'query' && version >= 13000)) return;
-    addStep(run, occasion, details.stream === ALL_STREAMS ? details : { ...details, stream: workingStream.id });
+    addStep(run, occasion, details.stream === ALL_STREAMS ? details : { ...details, stream: workingStreamId() });
   }
 
   return {

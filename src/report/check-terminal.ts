@@ -28,7 +28,9 @@ function findingText(finding: Finding, result: CheckResult, screen: Screen): str
   const cost = printable(costText(finding, result));
   const where = [printable(placeText(finding)), cost && colors.bold(cost)].filter(Boolean).join('   ');
   return [
-    wrap(colors.bold(tint(label)), Math.min(label.length, Math.floor(screen.columns / 3)), finding.message, screen),
+    2 * label.length <= screen.columns
+      ? wrap(colors.bold(tint(label)), label.length, finding.message, screen)
+      : `${colors.bold(tint(label.trim()))}\n${wrap('  ', 2, finding.message, screen)}`,
     where && `${gutter}${colors.blue('-->')} ${where}`,
     code !== undefined && `${colors.blue(`${line} |`)} ${shorten(printable(code), screen.columns - gutter.length - 3)}`,
     ...finding.evidence.map((text, index) =>

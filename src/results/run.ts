@@ -15,6 +15,8 @@ export interface Run {
   /** The kernels in the user's own files that never ran. */
   unlaunchedKernels: { name: string; source: SourceLine }[];
   steps: Step[];
+  /** On the emulator: the streams that are not ordered with the default one. */
+  nonBlockingStreams?: Set<number>;
   /** On a GPU: when CUDA was being set up. */
   startUp?: [from: number, to: number];
   mistakes: Mistake[];

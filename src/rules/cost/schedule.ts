@@ -43,10 +43,13 @@ function schedule(run: Run): void {
   const engines = new Map<Engine, number>();
   const events = new Map<number, number>();
   const loaded = new Set<KernelRecord>();
-  let [allDone, startUp] = [0, 0];
-  /** The default stream waits for all the others, and they for it. */
-  const readyAt = (stream: number): number =>
-    stream <= 0 ? allDone : Math.max(streams.get(stream) ?? 0, streams.get(0) ?? 0);
+  let [allDone, blockingDone, startUp] = [0, 0, 0];
+  const isBlocking = (stream: number): boolean => !run.nonBlockingStreams?.has(stream);
+  /** The default stream waits for all the blocking ones, and they for it. */
+  function readyAt(stream: number): number {
+    if (stream <= 0) return stream < 0 ? allDone : blockingDone;
+    return Math.max(streams.get(stream) ?? 0, isBlocking(stream) ? (streams.get(0) ?? 0) : 0);
+  }
 
   function enqueue(step: Step, engine: Engine, seconds: number): void {
     step.gpuStart = Math.max(
@@ -58,6 +61,7 @@ function schedule(run: Run): void {
     streams.set(step.stream, step.gpuEnd);
     engines.set(engine, step.gpuEnd);
     allDone = Math.max(allDone, step.gpuEnd);
+    if (isBlocking(step.stream)) blockingDone = Math.max(blockingDone, step.gpuEnd);
   }
 
   function perform(step: Step): void {
@@ -80,6 +84,7 @@ function schedule(run: Run): void {
     if (kind === 'wait') waitUntil(marks.length > 0 ? (events.get(marks[0]!) ?? 0) : readyAt(stream));
     if (kind === 'record') events.set(marks[0]!, readyAt(stream));
     if (kind === 'follow') streams.set(stream, Math.max(readyAt(stream), events.get(marks[0]!) ?? 0));
+    if (kind === 'follow' && isBlocking(stream)) blockingDone = Math.max(blockingDone, streams.get(stream)!);
   }
 
   for (const step of run.steps) {
