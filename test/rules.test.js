@@ -380,3 +380,26 @@ int main() {
     assert.deepEqual([await overlaps('cudaStreamNonBlocking'), await overlaps('0')], [true, false]);
   },
 );
+
+test('loads that only serve a virtual call get advice on the call', NVCC, async () => {
+  const source = file(
+    'virtual.cu',
+    `struct Term { __device__ virtual float of(float x) const = 0; };
+struct Scale : Term { float by = 2; __device__ float of(float x) const override { return by * x; } };
+__global__ void make(Term **terms) { terms[threadIdx.x] = new Scale; }
+__global__ void add(float *out, Term **terms, int count) {
+  float sum = 0;
+  for (int k = 0; k < count; k++) sum += terms[k]->of(threadIdx.x);
+  out[blockIdx.x * 256 + threadIdx.x] = sum;
+}
+int main() {
+  Term **terms;
+  float *out;
+  cudaMalloc(&terms, 64 * sizeof *terms), cudaMalloc(&out, 4 << 18);
+  make<<<1, 64>>>(terms);
+  add<<<1024, 256>>>(out, terms, 64);
+}`,
+  );
+  const { result } = await check([source]);
+  assert.match(result.findings.find(({ rule, line }) => rule === 'repeated-loads' && line === 6).fix, /by value/);
+});

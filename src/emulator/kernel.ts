@@ -1,12 +1,15 @@
 import type { Triple } from '../gpus/shape.js';
+import { type SourceLine, sourceLineOf } from '../ptx/source-lines.js';
 import type { PtxFunction, PtxModule } from '../ptx/syntax.js';
 import { remember } from '../system/collections.js';
 import { UnsupportedError } from '../system/errors.js';
 import { assembleModule, emitModule } from './compile/assemble.js';
 import type { Builder } from './compile/builder.js';
 import type { Mode } from './compile/checks.js';
+import { calleeOperand } from './compile/frames.js';
 import { lowerKernel } from './compile/lower.js';
 import { layOutWarp, type WarpLayout } from './compile/outputs.js';
+import { callsIn } from './compile/program.js';
 import type { Code } from './run/job.js';
 import { WARP_LANES } from './state.js';
 
@@ -50,6 +53,15 @@ export class Kernel {
       ({ access }) => !access || (access.kind !== 'load' && /global|generic/.test(access.space)),
     );
     return !writes && !this.polls && !segments.some(({ effects }) => effects.some(({ op }) => op === 'call'));
+  }
+
+  /** The lines with a call through a pointer, such as a virtual one. */
+  get indirectCalls(): SourceLine[] {
+    return [...this.lowered.program.routines.keys()].flatMap((owner) =>
+      callsIn(owner).flatMap((call) =>
+        calleeOperand(call).target?.kind === 'symbol' ? [] : (sourceLineOf(owner, call.loc) ?? []),
+      ),
+    );
   }
 
   code(mode: Mode, [x, y, z]: Triple): Promise<Code> {

@@ -149,6 +149,7 @@ export class LaunchLog {
       this.visited.add(identity);
     }
     if (!isWanted) return [];
+    record.indirectCalls ??= launch.kernel.indirectCalls;
     record.isInert = launch.kernel.isInert;
     record.unusedInput = unusedInputOf(launch.kernel.entry, record.signature);
 

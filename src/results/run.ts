@@ -50,6 +50,8 @@ export interface KernelRecord {
   lacksLines?: boolean;
   /** Whether its code holds nothing that could change memory or print. */
   isInert?: boolean;
+  /** The lines that call through a pointer. */
+  indirectCalls?: SourceLine[];
   unusedInput?: string;
   /** For each launch that was looked at: how much of its managed memory the host had touched last. */
   migrations: { launch: number; bytes: number; isReturn: boolean }[];

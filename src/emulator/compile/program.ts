@@ -32,7 +32,8 @@ export interface Program {
 
 const instructionsOf = (owner: PtxFunction): Instruction[] => owner.body?.().instructions ?? [];
 
-const callsIn = (owner: PtxFunction): Instruction[] => instructionsOf(owner).filter(({ opcode }) => opcode === 'call');
+export const callsIn = (owner: PtxFunction): Instruction[] =>
+  instructionsOf(owner).filter(({ opcode }) => opcode === 'call');
 
 const symbolsIn = (instructions: Instruction[]): string[] =>
   instructions

@@ -14,6 +14,7 @@ import type { KernelRecord, LaunchGroup } from '../../results/run.js';
 export interface Workload extends Shape, Pick<Profile, 'accesses' | 'stretches' | 'imbalance' | 'sharedBytesUsed'> {
   gpu: Gpu;
   resources: KernelResources;
+  kernel: Pick<KernelRecord, 'signature' | 'indirectCalls'>;
   isDebugBuild: boolean;
   /** How many times more each thread would fetch at once. */
   batching: number;
@@ -35,6 +36,7 @@ export function workloadOf(
     grid,
     block,
     dynamicSharedBytes,
+    kernel,
     resources: kernel.resources,
     isDebugBuild: kernel.isDebugBuild ?? false,
     accesses: factor === 1 ? profile.accesses : profile.accesses.map((access) => scaleAccess(access, factor)),

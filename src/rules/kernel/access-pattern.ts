@@ -14,6 +14,7 @@ export interface Pattern {
 }
 
 const LARGEST_STRUCT = 128;
+const CURAND_STATE_BYTES = 48;
 
 /** Why a warp's addresses do not lie side by side, and what would make them. */
 export function patternOf(access: AccessProfile, workload: Workload): Pattern | undefined {
@@ -79,7 +80,10 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
     return { cause, fix, addsThreads };
   }
   if (step <= LARGEST_STRUCT) {
-    const fix = `keep each field in an array of its own (a struct of arrays), or, if all ${step} bytes are used, move them in aligned 16-byte pieces`;
+    const fix =
+      step === CURAND_STATE_BYTES && workload.kernel.signature.includes('curandStateXORWOW')
+        ? "a curandState's fields cannot be split, so load it into a local variable once and store it once; or keep no states, and seed a curandStatePhilox4_32_10_t in the kernel that draws from it"
+        : `keep each field in an array of its own (a struct of arrays), or, if all ${step} bytes are used, move them in aligned 16-byte pieces`;
     return { cause: `${apart}, as in an array of ${step}-byte structs`, fix };
   }
   return {

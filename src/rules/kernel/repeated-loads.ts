@@ -6,10 +6,13 @@ import { significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { isOverPcie } from '../cost/memory-traffic.js';
 import { changeAccesses, scaleAccess } from '../cost/workload.js';
+import { lineKey } from '../finding.js';
 import { unusedAxis } from './duplicate-threads.js';
 import { byLine, type KernelRule } from './suspect.js';
 
 const FEWEST_REPEATS = 6;
+const WITHOUT_POINTERS =
+  'keep the objects by value in one array for each kind, and call their functions directly or through a switch; that array can then go in shared or __constant__ memory';
 
 /** The block fetches each sector once, in full lines, and the loads themselves read shared memory. */
 function staged(access: AccessProfile): AccessProfile[] {
@@ -68,13 +71,19 @@ export const repeatedLoads: KernelRule = (workload) => {
     .flat();
   return byLine(repeated).map((accesses) => {
     const main = maxBy(accesses, ({ lines }) => lines)!;
+    const isVirtual = workload.kernel.indirectCalls?.some((call) => lineKey(call) === lineKey(main.source));
     return {
       source: main.source,
       message: `each block loads the same data about ${significant(repeatsOf(repeated.filter(({ target }) => target.id === main.target.id)), 2)} times`,
       evidence: [
         `${significant((100 * sum(accesses, ({ missedSectors }) => missedSectors)) / sum(accesses, ({ sectors }) => sectors), 2)}% of these sectors miss the L1 cache, and every load waits its turn there`,
+        ...(isVirtual
+          ? [
+              'this line calls through a pointer, as to a virtual function: the loads that find it wait for each other, and it cannot be inlined, which the estimate leaves out',
+            ]
+          : []),
       ],
-      fix: fixFor(accesses, main),
+      fix: isVirtual ? WITHOUT_POINTERS : fixFor(accesses, main),
       remedy: (before) => changeAccesses(before, accesses, staged),
     };
   });
