@@ -14,8 +14,6 @@ export interface CopyPlan {
   usesTemporary: boolean;
 }
 
-/** A temporary up to this size is kept, since making one takes longer than its copy. */
-const KEPT_BYTES = 2 ** 22;
 /** A typed array goes through its temporary in slabs of about this size. */
 const SLAB_BYTES = 2 ** 29;
 
@@ -34,8 +32,6 @@ function slabsOf(side: OnDevice): OnDevice[] {
 
 /** Turns one stream's copies and fills, already checked, into operations. */
 export class Copier {
-  private kept?: number;
-
   constructor(
     private readonly session: Session,
     private readonly queue: Queue,
@@ -117,22 +113,8 @@ export class Copier {
     return { isOnHost: true, run };
   }
 
-  private async withTemporary(
-    { type, shape }: OnDevice,
-    what: string,
-    use: (address: number) => unknown,
-  ): Promise<void> {
-    const { device } = this.session;
-    const bytes = bytesOf(type, shape);
-    const allocate = (size: number): number =>
-      this.session.allocate(size, () => `the temporary that it takes to copy ${what}`);
-    if (bytes <= KEPT_BYTES) this.kept ??= allocate(KEPT_BYTES);
-    const address = bytes <= KEPT_BYTES ? this.kept! : allocate(bytes);
-    try {
-      await use(address);
-    } finally {
-      await device.synchronize(this.queue.stream);
-      if (address !== this.kept) device.free(BigInt(address));
-    }
+  private withTemporary({ type, shape }: OnDevice, what: string, use: (address: number) => unknown): Promise<void> {
+    const purpose = (): string => `the temporary that it takes to copy ${what}`;
+    return this.session.withTemporary(bytesOf(type, shape), this.queue.stream, purpose, use);
   }
 }

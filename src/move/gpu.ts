@@ -38,7 +38,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
 
   get freeBytes(): number {
     this.session.requireOpen();
-    return this.session.device.freeBytes();
+    return this.session.freeBytes();
   }
 
   private storageOf(address: number, isOnHost: boolean): Storage {

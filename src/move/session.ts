@@ -9,6 +9,7 @@ import { HostCopies } from './host-copies.js';
 import { CopyKernels } from './kernels.js';
 import { Queue } from './queue.js';
 import type { Storage } from './resource.js';
+import { Spare } from './spare.js';
 
 const OUT_OF_MEMORY = 2;
 /** Kernels read the whole aligned word that holds an array's last byte. */
@@ -30,6 +31,7 @@ function quietly(free: () => void): void {
 export class Session {
   readonly kernels: CopyKernels;
   readonly host: HostCopies;
+  private readonly spare = new Spare((address) => quietly(() => this.device.free(BigInt(address))));
   private readonly queues: Queue[] = [];
   private readonly others = new Set<Promise<void>>();
   private opened?: Promise<Cublas | undefined>;
@@ -59,6 +61,7 @@ export class Session {
 
   /** `purpose` completes "there is no room for". */
   withRoom<T>(bytes: number, purpose: () => string, allocate: () => T): T {
+    this.spare.drop();
     return this.unlessFull(
       allocate,
       () => `${purpose()}: it needs ${formatBytes(bytes)}, and ${formatBytes(this.device.freeBytes())} are free`,
@@ -67,6 +70,26 @@ export class Session {
 
   allocate(bytes: number, purpose: () => string): number {
     return Number(this.withRoom(bytes, purpose, () => this.device.allocate(alignUp(bytes, WORD_BYTES))));
+  }
+
+  freeBytes(): number {
+    this.spare.drop();
+    return this.device.freeBytes();
+  }
+
+  async withTemporary(
+    bytes: number,
+    stream: Stream,
+    purpose: () => string,
+    use: (address: number) => unknown,
+  ): Promise<void> {
+    const temporary = this.spare.take(bytes) ?? { address: this.allocate(bytes, purpose), bytes };
+    try {
+      await use(temporary.address);
+    } finally {
+      await this.device.synchronize(stream);
+      this.spare.keep(temporary);
+    }
   }
 
   /** Frees what `use` allocates once it, and its work on `stream`, have ended in any way. */
@@ -151,6 +174,7 @@ export class Session {
     if (this.others.size > 0) await Promise.allSettled(this.others);
     this.isClosed = true;
     await this.settled();
+    this.spare.drop();
     (await this.opened)?.close();
     await this.host.close();
     await this.device.close();

@@ -27,13 +27,13 @@ export function checkStreamingOptions({ budgetBytes, onProgress, signal }: Strea
 }
 
 /** `least` is what the smallest piece of the work takes. */
-export function budgetOf({ device }: Session, { budgetBytes }: StreamingOptions, least: number, piece: string): number {
+export function budgetOf(session: Session, { budgetBytes }: StreamingOptions, least: number, piece: string): number {
   if (budgetBytes !== undefined && !(budgetBytes >= least))
     throw new OutOfMemoryError(
       `a budget of ${budgetBytes} bytes is too small for ${piece}`,
       `give budgetBytes: ${least} or more`,
     );
-  const free = device.freeBytes();
+  const free = session.freeBytes();
   if (free < least)
     throw new OutOfMemoryError(
       `there is no room for ${piece}: it needs ${formatCount(least)} bytes, and ${formatBytes(free)} are free`,

@@ -1,0 +1,27 @@
+const KEPT_MS = 1000;
+
+/** The temporary that was used last. Making one takes as long as copying 10 MiB from the host, so it is kept a while. */
+export class Spare {
+  private kept?: { address: number; bytes: number; expiry: NodeJS.Timeout };
+
+  constructor(private readonly free: (address: number) => void) {}
+
+  take(least: number): { address: number; bytes: number } | undefined {
+    const { kept } = this;
+    if (!kept || kept.bytes < least) return undefined;
+    clearTimeout(kept.expiry);
+    this.kept = undefined;
+    return kept;
+  }
+
+  keep({ address, bytes }: { address: number; bytes: number }): void {
+    this.drop();
+    this.kept = { address, bytes, expiry: setTimeout(() => this.drop(), KEPT_MS).unref() };
+  }
+
+  /** Before anything is allocated, or the free memory is read. */
+  drop(): void {
+    const kept = this.take(0);
+    if (kept) this.free(kept.address);
+  }
+}
