@@ -1,18 +1,16 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { call, obtain } from '../cuda/driver.js';
 import { libc } from '../system/libc.js';
-import { clamp, range } from '../system/numbers.js';
+import { range } from '../system/numbers.js';
 import { forEachRow } from './host-rows.js';
 import type { SharedJob, StagingSetup } from './staging.js';
 
 /** Moves chunks between ordinary memory and the GPU through two pinned slots: it fills one while the other travels. */
 
 const NO_TIMING = 2;
-const UNIT_BYTES = 2 ** 18;
-const RAMP = { up: 4, down: 8 };
 
 const { context, slotBytes, streams } = workerData as StagingSetup;
-const [TAKEN, STOP] = [0, 1];
+const [NEXT, STOP] = [0, 1];
 call('cuCtxSetCurrent', context);
 const pinned = obtain('cuMemHostAlloc', 2 * slotBytes, 0);
 const slots = range(2).map((index) => ({
@@ -20,21 +18,13 @@ const slots = range(2).map((index) => ({
   event: obtain('cuEventCreate', NO_TIMING),
 }));
 
-/** The link is idle while an upload's first chunks are filled and a download's last are emptied, so those are small. */
-function unitsToTake({ control, start, bytes, isUpload }: SharedJob): number {
-  const taken = Atomics.load(control, TAKEN);
-  const units = isUpload ? taken / RAMP.up : ((bytes - start) / UNIT_BYTES - taken) / RAMP.down;
-  return clamp(Math.floor(units), 1, slotBytes / UNIT_BYTES);
-}
-
 function work(job: SharedJob): void {
-  const { device, bytes, isUpload, control } = job;
+  const { device, bytes, isUpload, chunkBytes, control } = job;
   const { memmove } = libc();
   const stream = isUpload ? streams.up : streams.down;
   let arriving: (() => void) | undefined;
   for (let turn = 0; Atomics.load(control, STOP) === 0; turn++) {
-    const units = unitsToTake(job);
-    const [start, chunkBytes] = [job.start + Atomics.add(control, TAKEN, units) * UNIT_BYTES, units * UNIT_BYTES];
+    const start = job.start + Atomics.add(control, NEXT, 1) * chunkBytes;
     if (start >= bytes) break;
     const [{ at, event }, offset, count] = [slots[turn % 2]!, BigInt(start), Math.min(chunkBytes, bytes - start)];
     const copyOnHost = (): void =>

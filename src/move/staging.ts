@@ -25,7 +25,8 @@ export interface StagingJob {
 }
 
 export interface SharedJob extends StagingJob {
-  /** How much has been taken, and whether to stop. */
+  chunkBytes: number;
+  /** The next chunk to take, and whether to stop. */
   control: Int32Array;
 }
 
@@ -34,6 +35,8 @@ const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
 const BYTES_PER_THREAD = 2 ** 23;
+/** The link is idle while the first chunks are filled and the last are emptied, so a shorter copy has half-size ones. */
+const LEAST_WITH_WHOLE_CHUNKS = 2 ** 27;
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
@@ -69,10 +72,13 @@ export class Staging {
     const idle = this.workers.filter((worker) => !this.turns.has(worker));
     const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / BYTES_PER_THREAD)));
     const threads = (2 * idle.length >= wanted ? idle : this.workers).slice(0, wanted);
+    const chunkBytes = job.bytes < LEAST_WITH_WHOLE_CHUNKS ? SLOT_BYTES / 2 : SLOT_BYTES;
     const control = new Int32Array(new SharedArrayBuffer(8));
     const stop = (): void => void Atomics.store(control, 1, 1);
     signal?.addEventListener('abort', stop);
-    const outcomes = await Promise.allSettled(threads.map((worker) => this.inTurn(worker, { ...job, control })));
+    const outcomes = await Promise.allSettled(
+      threads.map((worker) => this.inTurn(worker, { ...job, chunkBytes, control })),
+    );
     signal?.removeEventListener('abort', stop);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     signal?.throwIfAborted();
