@@ -117,7 +117,7 @@ async function permutes() {
 }
 
 async function random() {
-  const next = seededRandom(Number(process.env.SEED ?? 2));
+  const next = seededRandom(Number(process.env.SEED ?? 3));
   const shares = [];
   while (shares.length < 50) {
     const [type, bytes] = [

@@ -79,7 +79,7 @@ const library = once(() => {
   } catch {
     throw new MemlaneError(
       `there is no NVIDIA driver here (${LIBRARY} was not found)`,
-      'install the driver; in a container, pass the GPU in, as with `docker run --gpus all`',
+      'install it (`sudo ubuntu-drivers install`, or `sudo apt install nvidia-driver`); in a container, pass the GPU in, as with `docker run --gpus all`',
     );
   }
 });

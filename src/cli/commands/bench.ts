@@ -1,6 +1,7 @@
 import { Argument, Command } from 'commander';
 import { SUITE_NAMES, type SuiteName } from '../../bench/names.js';
 import { screenOf } from '../../report/terminal-text.js';
+import type { BenchResult } from '../../results/measurement.js';
 import { BENCH_FORMATS } from '../bench-reporting.js';
 import { watchForInterruption } from '../interruption.js';
 import { prepareOutputs, rankInJob } from '../outputs.js';
@@ -18,17 +19,24 @@ async function run(suites: SuiteName[], options: Partial<Record<keyof typeof BEN
   const [interruption, screen] = [watchForInterruption(), screenOf(process.stdout)];
   const { bench } = await import('../../bench/bench.js');
   const { benchHeading, benchWarnings, suiteReport } = await import('../../report/bench/terminal.js');
-  const result = await bench({
-    suites: suites.length > 0 ? suites : SUITE_NAMES,
-    interruption,
-    onProgress: showProgress,
-    onSuite(soFar, suite) {
-      showProgress();
-      process.stdout.write((soFar.suites.length === 1 ? benchHeading(soFar, screen) : '') + suiteReport(suite, screen));
-    },
-  }).finally(showProgress);
-  process.stdout.write(benchWarnings(result.warnings, screen));
-  if (result.suites.length > 0) await save({ results: [{ name: result.host, result: { ...result, rank } }] });
+  let soFar: BenchResult | undefined;
+  try {
+    soFar = await bench({
+      suites: suites.length > 0 ? suites : SUITE_NAMES,
+      interruption,
+      onProgress: showProgress,
+      onSuite(result, suite) {
+        showProgress();
+        process.stdout.write((soFar ? '' : benchHeading(result, screen)) + suiteReport(suite, screen));
+        soFar = result;
+      },
+    });
+  } finally {
+    // A suite that fails does not take the others with it.
+    showProgress();
+    process.stdout.write(benchWarnings(soFar?.warnings ?? [], screen));
+    if (soFar?.suites.length) await save({ results: [{ name: soFar.host, result: { ...soFar, rank } }] });
+  }
   interruption.throwIfAborted();
 }
 
