@@ -141,6 +141,25 @@ onBothDevices('copies', (on) => {
     }
   });
 
+  test('in long batches, one after another, which share a pinned list', async () => {
+    const roll = dice(2);
+    const [[target, wanted], [source, values]] = [await filled(roll, 'u32', [9000]), await filled(roll, 'u32', [9000])];
+    for (const counts of [[1100], [1500, 1200, 3], [8000, 1100], [2000]]) {
+      for (const count of counts) {
+        for (const at of range(count)) {
+          const from = roll.below(9000);
+          gpu.copy(target.slice([[at, at + 1]]), source.slice([[from, from + 1]]));
+          wanted[at] = values[from];
+        }
+        gpu.fill(target.slice([[0, 1]]), count);
+        wanted[0] = count;
+      }
+      const got = new Uint32Array(9000);
+      await gpu.copy(got, target);
+      assertSame(got, wanted, `${counts}`);
+    }
+  });
+
   test('that are alike are still checked, once one side is gone or they overlap', async () => {
     const [array, wanted] = await filled(dice(1), 'u8', [64]);
     const part = (start) => array.slice([[start, start + 8]]);

@@ -103,18 +103,26 @@ const formOf = memoized(
 export class GpuArray<T extends ElementName = ElementName> extends Resource<T> {
   /** @internal */
   readonly form: Form<T>;
+  /** @internal Within its storage. V8 keeps a small integer in the object, and an address in one of its own. */
+  readonly offset: number;
 
   /** @internal */
   constructor(
     storage: Storage,
-    /** The first element's address on the device. */
-    readonly address: number,
+    address: number,
     type: T,
     shape: readonly number[],
     strides: readonly number[] = rowMajorStrides(shape),
   ) {
     super(storage);
+    const offset = address - storage.address;
+    this.offset = offset < 2 ** 31 ? offset | 0 : offset;
     this.form = formOf(type, shape, strides) as Form<T>;
+  }
+
+  /** The first element's address on the device. */
+  get address(): number {
+    return this.storage.address + this.offset;
   }
 
   get type(): T {

@@ -1,5 +1,6 @@
 import type { Form, GpuArray } from './array.js';
-import { Batch } from './batch.js';
+import type { Batch } from './batch.js';
+import { BatchLists } from './batch-lists.js';
 import type { Operation, Queue } from './queue.js';
 import type { Storage } from './resource.js';
 import type { Session } from './session.js';
@@ -21,34 +22,35 @@ interface OpenBatch {
 
 /** Collects the small copies that follow each other in a stream, and runs them in as few launches as their order allows. */
 export class Batcher {
-  /** Fresh memory for a long list costs more than filling it. */
-  private spareList?: Float64Array;
+  private readonly lists: BatchLists;
   private open?: OpenBatch;
-  /** Where the lists of batches go. It only grows. */
-  private list = { address: 0, bytes: 0 };
 
   constructor(
     private readonly session: Session,
     private readonly queue: Queue,
-  ) {}
+  ) {
+    this.lists = new BatchLists(session);
+  }
 
   /**
    * Adds a copy that is like the one before, and so needs no checks; they would cost more than its share of the GPU's
    * time. Disposing and closing both queue work, which ends the batch.
    */
-  addAlike(to: GpuArray, from: GpuArray): Promise<void> | undefined {
+  addAlike(to?: GpuArray, from?: GpuArray): Promise<void> | undefined {
     const { open } = this;
     if (
       open === undefined ||
-      to.form !== open.form ||
-      from.form !== open.form ||
+      to?.form !== open.form ||
+      from?.form !== open.form ||
       to.storage !== open.target ||
       from.storage !== open.source ||
-      this.queue.last !== open.operation ||
-      Math.abs(to.address - from.address) < open.bytes
+      this.queue.last !== open.operation
     )
       return undefined;
-    open.batch.add(to.address, from.address, open.bytes);
+    const target = open.target.address + to.offset;
+    const source = open.source.address + from.offset;
+    if (Math.abs(target - source) < open.bytes) return undefined;
+    open.batch.add(target, source, open.bytes);
     return open.done;
   }
 
@@ -68,8 +70,7 @@ export class Batcher {
   }
 
   private newBatch(): Pick<OpenBatch, 'batch' | 'operation' | 'done'> {
-    const batch = new Batch(this.spareList);
-    this.spareList = undefined;
+    const batch = this.lists.newBatch();
     const operation = { run: () => this.runBatch(batch) };
     return { batch, operation, done: this.queue.add(operation) };
   }
@@ -77,7 +78,7 @@ export class Batcher {
   private runBatch(batch: Batch): Promise<void> | undefined {
     if (batch.count >= FEWEST_BATCHED) return this.runList(batch);
     this.runEach(batch, 0, batch.count);
-    this.spareList = batch.list;
+    this.lists.retire(batch);
     return undefined;
   }
 
@@ -87,20 +88,13 @@ export class Batcher {
   }
 
   private async runList(batch: Batch): Promise<void> {
-    const { session, queue } = this;
-    const list = batch.list.subarray(0, 3 * batch.count);
-    // The batch before may still be reading its list.
-    await session.device.synchronize(queue.stream);
-    if (list.byteLength > this.list.bytes) {
-      const address = session.allocate(batch.list.byteLength, () => `a list of ${batch.count} copies`);
-      if (this.list.bytes > 0) session.device.free(BigInt(this.list.address));
-      this.list = { address, bytes: batch.list.byteLength };
-    }
-    session.device.write(BigInt(this.list.address), list);
+    const { session, queue, lists } = this;
+    const address = lists.send(batch, queue.stream);
     for (const [first, end] of batch.independentRuns()) {
       if (end - first === 1) this.runEach(batch, first, end);
-      else session.kernels.runBatch(this.list.address + 24 * first, end - first, queue.stream);
+      else session.kernels.runBatch(address + 24 * first, end - first, queue.stream);
     }
-    this.spareList = batch.list;
+    await session.device.synchronize(queue.stream);
+    lists.retire(batch);
   }
 }

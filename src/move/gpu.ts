@@ -42,7 +42,7 @@ export class Gpu extends GpuStream implements AsyncDisposable {
   }
 
   private storageOf(address: number, isOnHost: boolean): Storage {
-    return this.session.storageOf(() => this.session.device.free(BigInt(address)), isOnHost);
+    return this.session.storageOf(() => this.session.device.free(BigInt(address)), address, isOnHost);
   }
 
   /** A row-major array in the GPU's memory, with no values yet. */

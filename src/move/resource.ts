@@ -4,6 +4,8 @@ import type { ElementName } from './array.js';
 export interface Storage {
   /** What made it. */
   owner: object;
+  /** Of its start, or 0 where it is not linear. */
+  address: number;
   isDisposed: boolean;
   isOnHost: boolean;
   release(): void;

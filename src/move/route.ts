@@ -20,4 +20,4 @@ export function routeOf(to: OnDevice, from: OnDevice): Step[] | undefined {
 
 /** A contiguous array with the type and shape of another side. */
 export const temporaryLike = ({ type, shape }: OnDevice, address: number): GpuArray =>
-  new GpuArray({ owner: {}, isDisposed: false, isOnHost: false, release() {} }, address, type, shape);
+  new GpuArray({ owner: {}, address, isDisposed: false, isOnHost: false, release() {} }, address, type, shape);

@@ -107,8 +107,8 @@ export class Session {
     }
   }
 
-  storageOf(free: () => void, isOnHost = false): Storage {
-    return { owner: this, isDisposed: false, isOnHost, release: () => this.release(free) };
+  storageOf(free: () => void, address = 0, isOnHost = false): Storage {
+    return { owner: this, address, isDisposed: false, isOnHost, release: () => this.release(free) };
   }
 
   /** Nothing on the emulator, or where there is no cuBLAS. */

@@ -45,8 +45,8 @@ export class GpuStream {
 
   copy<T extends ElementName>(to: Operand<T>, from: Operand<T>, options?: CopyOptions): Promise<void> {
     const batched =
-      options === undefined && to instanceof GpuArray && from instanceof GpuArray
-        ? this.batcher.addAlike(to, from)
+      options === undefined && !ArrayBuffer.isView(to) && !ArrayBuffer.isView(from)
+        ? this.batcher.addAlike(to as GpuArray, from as GpuArray)
         : undefined;
     return batched ?? this.checkAndCopy(to, from, options);
   }
