@@ -2,10 +2,13 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { runOf } from '../dist/check/check.js';
 import { gpuNamed } from '../dist/gpus/models.js';
 import { ACCESS_COUNTS } from '../dist/results/profile.js';
 import { Step } from '../dist/results/timeline.js';
+import { stepsOf } from '../dist/rules/cost/schedule.js';
 import { managedMigration } from '../dist/rules/program/managed-migration.js';
+import { noOverlap } from '../dist/rules/program/no-overlap.js';
 import { RULE_NAMES } from '../dist/rules/rules.js';
 import { check, file, memlane } from './support/cli.js';
 import { CUDA_12, GPU, NVCC } from './support/needs.js';
@@ -402,4 +405,23 @@ int main() {
   );
   const { result } = await check([source]);
   assert.match(result.findings.find(({ rule, line }) => rule === 'repeated-loads' && line === 6).fix, /by value/);
+});
+
+test('rounds in streams of their own are not blamed when a shared GPU runs them one by one', NVCC, async () => {
+  const request = {
+    targets: [testFile('../examples/rules/no-overlap.cu')],
+    programArguments: [],
+    includeFolders: [],
+    emulate: true,
+  };
+  const isBlamed = async (nvccFlags) => {
+    const run = await runOf({ ...request, nvccFlags, interruption: new AbortController().signal });
+    let now = 1;
+    for (const step of stepsOf(run).filter(({ gpuSeconds }) => gpuSeconds > 0)) {
+      [step.gpuStart, step.gpuEnd] = [now, now + step.gpuSeconds];
+      now = step.gpuEnd;
+    }
+    return noOverlap(run).length > 0;
+  };
+  assert.deepEqual([await isBlamed([]), await isBlamed(['-DFIXED'])], [true, false]);
 });

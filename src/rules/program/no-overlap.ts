@@ -1,4 +1,4 @@
-import { isOnHost } from '../../results/timeline.js';
+import { isOnHost, type Step } from '../../results/timeline.js';
 import { maxBy } from '../../system/collections.js';
 import { formatSeconds } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
@@ -8,6 +8,18 @@ import { gpuSecondsIn, Timeline } from './timeline.js';
 
 const SMALLEST = 256 * 1024;
 const FEWEST_ROUNDS = 4;
+
+/** Whether the rounds have streams of their own, and no wait between them. Then only other programs hold them apart. */
+function isPipelined({ steps }: Timeline, rounds: Step[]): boolean {
+  const streams = new Set(rounds.map(({ stream }) => stream));
+  const between = steps.slice(steps.indexOf(rounds[0]!), steps.indexOf(rounds.at(-1)!));
+  return (
+    streams.size > 1 &&
+    between.every(({ kind, stream }) =>
+      kind === 'launch' || kind === 'copy' ? streams.has(stream) : kind === 'clock' || kind === 'record',
+    )
+  );
+}
 
 export const noOverlap: RunRule = (run) => {
   const timeline = Timeline.of(run);
@@ -34,6 +46,8 @@ export const noOverlap: RunRule = (run) => {
   const kernels = timeline.kernels.within(from, to);
   const gain = timeline.busy.within(from, to) - Math.max(up, down, kernels) - (up + down + kernels) / main.length;
   if (kernels < 0.1 * (up + down) || gain <= 0) return [];
+  if (during.every(({ movement, isAsync }) => isAsync && !isPageable(movement!)) && isPipelined(timeline, main))
+    return [];
   const why = during.some(({ movement }) => isPageable(movement!))
     ? 'a copy of ordinary host memory cannot overlap anything'
     : during.some(({ isAsync }) => !isAsync)
