@@ -5,7 +5,7 @@ import { findProgram, runTool } from '../system/programs.js';
 export const SHARED_RUNTIME_FIX =
   'rebuild it with the shared runtime: set NVCC_APPEND_FLAGS="-cudart shared -lineinfo -g" for make, or pass -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared to CMake; or give memlane the source files';
 
-export const RUNTIME_MAJORS = [12, 13];
+const RUNTIME_MAJORS = [12, 13];
 
 export interface Linkage {
   /** The versions of the runtime that the program, or those that it starts, may load. */

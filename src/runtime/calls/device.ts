@@ -6,7 +6,7 @@ const HEAP_LIMIT = 2;
 const DEFAULT_LIMITS = [1024, 8650752, 8388608, 2, 2048, 64, 0];
 const LAST_ATTRIBUTE = 147;
 
-export function requireDevice(call: Call, index: number): void {
+function requireDevice(call: Call, index: number): void {
   if (call.int(index) !== 0)
     fail('cudaErrorInvalidDevice', `there is no device ${call.int(index)}`, 'choose one below cudaGetDeviceCount');
 }
