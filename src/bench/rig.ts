@@ -1,13 +1,11 @@
-import { readFileSync } from 'node:fs';
 import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
 import type { Gpu as GpuModel } from '../gpus/models.js';
 import type { Triple } from '../gpus/shape.js';
 import { Arguments } from '../move/arguments.js';
 import { Gpu } from '../move/gpu.js';
 import { Session } from '../move/session.js';
-import { parsePtx } from '../ptx/parse.js';
+import { shippedPtx } from '../ptx/files.js';
 import { remember } from '../system/collections.js';
-import { packageFile } from '../system/package-files.js';
 
 export const THREADS = 256;
 /** The size of the two buffers where the GPU has room. The suites scale all their work with it. */
@@ -77,14 +75,12 @@ export class Rig {
   }
 
   /** A count that is meant for the full size. */
-  scaled(count: number, least = 1): number {
-    return Math.max(least, Math.round((count * this.bytes) / FULL_BYTES));
+  scaled(count: number): number {
+    return Math.max(1, Math.round((count * this.bytes) / FULL_BYTES));
   }
 
   module(file: string): DeviceModule {
-    return remember(this.modules, file, () =>
-      this.device.load(parsePtx(readFileSync(packageFile(`kernels/bench/${file}.ptx`), 'utf8'))),
-    );
+    return remember(this.modules, file, () => this.device.load(shippedPtx(`bench/${file}`)));
   }
 
   launch(file: string, name: string, launch: Launch): void {

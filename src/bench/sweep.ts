@@ -10,8 +10,6 @@ export interface Variant {
   x: string;
   /** What one run does, in the sweep's unit times seconds. For a time: how many times it does the thing. */
   amount: number;
-  /** What `amount` could reach in a second, where that differs within the sweep. */
-  peak?: number;
   /** Untimed, before each run by the host's clock. */
   prepare?(): unknown;
   run(): unknown;
@@ -91,7 +89,7 @@ async function secondsOf(rig: Rig, { clock }: Plan, variant: Variant): Promise<n
 
 /** Checks each variant, which also warms it up, and then times them all in turn. */
 export async function measure(rig: Rig, plan: Plan, signal?: AbortSignal): Promise<Sweep> {
-  const { name, title, axis, unit, limit, variants } = plan;
+  const { name, title, axis, unit, limit, peak, variants } = plan;
   const usesHost = plan.clock === 'host' || plan.crossesLink === true;
   for (const { series, x, check, prepare, run } of variants) {
     signal?.throwIfAborted();
@@ -111,7 +109,7 @@ export async function measure(rig: Rig, plan: Plan, signal?: AbortSignal): Promi
     SAMPLING[rig.device.isEmulated ? 'emulator' : usesHost ? 'host' : 'device'],
     signal,
   );
-  const figures = variants.map(({ series, x, amount, peak = plan.peak }, index): Figure => {
+  const figures = variants.map(({ series, x, amount }, index): Figure => {
     const { median, noise, samples } = estimates[index]!;
     return {
       series,

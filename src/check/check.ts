@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
 import type { Built } from '../cuda/build.js';
 import { parseLaunch } from '../launch/parse.js';
-import { parsePtx } from '../ptx/parse.js';
+import { readPtx } from '../ptx/files.js';
 import { type Recorder, record } from '../record/record.js';
 import type { CheckResult } from '../results/result.js';
 import type { Run } from '../results/run.js';
@@ -83,8 +82,8 @@ async function programRecorder(request: CheckRequest, place: Place): Promise<Pre
 async function launchRecorder(request: CheckRequest, place: Place, text: string): Promise<Prepared> {
   const expression = parseLaunch(text, request.fillsAtRandom);
   const built = await ptxOf(request, place, expression.kernel);
-  const module = parsePtx(
-    new TextDecoder().decode(readFileSync(built.path)),
+  const module = readPtx(
+    built.path,
     request.targets.find((target) => target === built.path),
   );
   const { recordSingleLaunch } = await import('../record/single-launch.js');

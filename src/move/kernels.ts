@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
 import type { Product } from '../cuda/cublas.js';
 import type { Device, DeviceKernel, DeviceModule, Stream } from '../device/device.js';
-import { parsePtx } from '../ptx/parse.js';
+import { shippedPtx } from '../ptx/files.js';
 import { remember } from '../system/collections.js';
-import { packageFile } from '../system/package-files.js';
 import { Arguments } from './arguments.js';
 import { boxEndOf } from './plan-boxes.js';
 import type { BoxStep, BricksStep, Corner, Step } from './steps.js';
@@ -108,9 +106,7 @@ export class CopyKernels {
 
   private launch({ file, suffix = '', blocks, packed, sharedBytes = 0 }: Launch, stream: Stream): void {
     const kernel = remember(this.kernels, file + suffix, () =>
-      remember(this.modules, file, () =>
-        this.device.load(parsePtx(readFileSync(packageFile(`kernels/${file}.ptx`), 'utf8'))),
-      ).kernel(`memlane_${file}${suffix}`),
+      remember(this.modules, file, () => this.device.load(shippedPtx(file))).kernel(`memlane_${file}${suffix}`),
     );
     this.device.launch(
       kernel,

@@ -1,4 +1,4 @@
-import type { GoodTrial, Trial, TuneResult, Variant } from '../results/tuning.js';
+import { fastestFirst, type GoodTrial, type Trial, type TuneResult, type Variant } from '../results/tuning.js';
 import { groupBy } from '../system/collections.js';
 import { formatCount, formatSeconds, plural, significant } from '../system/format.js';
 import { noiseText } from './bench/wording.js';
@@ -31,9 +31,7 @@ function verdictOf({ original, winner, ranOn, gpu, ended }: TuneResult): string 
 export function tuneReport(result: TuneResult, screen: Screen, showsAll = false): string {
   const { original, leaders, trials, ranOn, changes, resumed, ended } = result;
   const { bold, dim, cyan } = screen.colors;
-  const good = trials
-    .filter((trial): trial is GoodTrial => trial.outcome === 'ok')
-    .sort((a, b) => a.seconds - b.seconds);
+  const good = fastestFirst(trials);
   const shown = showsAll ? good : leaders.length > 0 ? leaders : good.slice(0, MOST_LISTED);
   const names = Object.keys(original.variant);
   const rows = shown.map(({ variant, seconds, noise }) => [

@@ -10,6 +10,11 @@ export type Outcome =
 export type Trial = { variant: Variant } & Outcome;
 export type GoodTrial = Trial & { outcome: 'ok' };
 
+export const isGood = (trial: Trial): trial is GoodTrial => trial.outcome === 'ok';
+
+export const fastestFirst = (trials: Trial[]): GoodTrial[] =>
+  trials.filter(isGood).sort((a, b) => a.seconds - b.seconds);
+
 export interface TuneResult {
   schema: 1;
   /** On the emulator every time is an estimate. */

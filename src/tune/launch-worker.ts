@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { check } from '../check/check.js';
 import type { Place } from '../check/target.js';
 import type { Device } from '../device/device.js';
@@ -7,7 +6,7 @@ import { EmulatedDevice } from '../device/emulated-device.js';
 import { bindArguments, findKernel } from '../launch/bind.js';
 import type { LaunchBuffer } from '../launch/buffers.js';
 import { parseLaunch } from '../launch/parse.js';
-import { parsePtx } from '../ptx/parse.js';
+import { readPtx } from '../ptx/files.js';
 import type { Outcome } from '../results/tuning.js';
 import { memoized } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
@@ -30,7 +29,7 @@ let cache: { address: bigint; bytes: number };
 
 const moduleAt = memoized(
   (path: string) => {
-    const ptx = parsePtx(new TextDecoder().decode(readFileSync(path)));
+    const ptx = readPtx(path);
     return { ptx, loaded: device.load(ptx) };
   },
   (path) => path,

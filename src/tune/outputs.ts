@@ -1,14 +1,12 @@
-import { readFileSync } from 'node:fs';
 import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
 import type { LaunchBuffer } from '../launch/buffers.js';
 import { ELEMENT_TYPES } from '../launch/elements.js';
 import { Arguments } from '../move/arguments.js';
-import { parsePtx } from '../ptx/parse.js';
+import { shippedPtx } from '../ptx/files.js';
 import { remember } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
 import { formatCount, significant } from '../system/format.js';
 import { halfValue, range } from '../system/numbers.js';
-import { packageFile } from '../system/package-files.js';
 
 /** By type: what another order of the same sums may change, and how to read an element. */
 const FLOATS: Record<string, { tolerance: number; read(bytes: Buffer, at: number): number }> = {
@@ -36,7 +34,7 @@ export class Outputs {
     private readonly tolerance?: number,
   ) {
     this.kept = buffers.map((buffer) => ({ ...buffer, before: this.copyOf(buffer), typical: 0 }));
-    this.module = device.load(parsePtx(readFileSync(packageFile('kernels/compare.ptx'), 'utf8')));
+    this.module = device.load(shippedPtx('compare'));
     this.first = device.allocate(8);
   }
 

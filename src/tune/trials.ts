@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import type { GoodTrial, Trial, Variant } from '../results/tuning.js';
+import { fastestFirst, type GoodTrial, isGood, type Trial, type Variant } from '../results/tuning.js';
 import { MemlaneError } from '../system/errors.js';
 import { formatSeconds } from '../system/format.js';
 import { range } from '../system/numbers.js';
@@ -7,11 +7,6 @@ import type { Builder } from './builder.js';
 import type { Journal } from './journal.js';
 import { keyOf } from './space.js';
 import type { Subject } from './subject.js';
-
-const isGood = (trial: Trial): trial is GoodTrial => trial.outcome === 'ok';
-
-export const fastestFirst = (trials: Trial[]): GoodTrial[] =>
-  trials.filter(isGood).sort((a, b) => a.seconds - b.seconds);
 
 export interface Job {
   variants: Variant[];

@@ -1,8 +1,8 @@
-import type { GoodTrial, Trial, TuneResult } from '../results/tuning.js';
+import { fastestFirst, type GoodTrial, type Trial, type TuneResult } from '../results/tuning.js';
 import { MemlaneError } from '../system/errors.js';
 import { changesBetween, findingsOnlyIn } from './changes.js';
 import type { Candidate, Subject } from './subject.js';
-import { fastestFirst, type Job, type Trials } from './trials.js';
+import type { Job, Trials } from './trials.js';
 
 export type Verdict = Pick<TuneResult, 'original' | 'winner' | 'leaders' | 'changes'>;
 

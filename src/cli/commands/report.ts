@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { screenOf } from '../../report/terminal-text.js';
+import type { BenchResult } from '../../results/measurement.js';
 import { MemlaneError } from '../../system/errors.js';
 import { BENCH_FORMATS } from '../bench-reporting.js';
 import { prepareOutputs } from '../outputs.js';
@@ -19,7 +20,7 @@ function refuseFormats(options: Options, formats: (keyof Options)[], results: st
   if (asked) throw new MemlaneError(`--${asked} is not for ${results}`, `leave out --${asked}`);
 }
 
-async function reportBenches(files: string[], options: Options): Promise<void> {
+async function reportBenches(first: BenchResult, files: string[], options: Options): Promise<void> {
   const names = options.baseline === undefined ? files : [options.baseline, ...files];
   refuseFormats(options, ['sarif', 'trace'], 'results of bench');
   if (names.length > 1) refuseFormats(options, ['json'], 'several results of bench');
@@ -27,29 +28,26 @@ async function reportBenches(files: string[], options: Options): Promise<void> {
   const { readSaved } = await import('../../results/saved.js');
   const { differencesOf } = await import('../../results/compare-bench.js');
   const { benchHeading, benchWarnings, comparisonReport, suiteReport } = await import('../../report/bench/terminal.js');
-  const { comparisonOf } = await import('../../report/bench/wording.js');
+  const { comparisonOf, warningsOf } = await import('../../report/bench/wording.js');
   const results = names.map((name) => {
-    const result = readSaved(name);
+    const result = name === files[0] ? first : readSaved(name);
     if ('suites' in result) return { name, result };
     throw new MemlaneError(`${name} is a result of memlane check, among those of bench`, 'give results of one kind');
   });
   const [screen, hasBaseline, { result }] = [screenOf(process.stdout), names !== files, results[0]!];
   const comparison =
     results.length > 1 ? comparisonOf(results, differencesOf(results, hasBaseline), hasBaseline) : undefined;
-  const warnings = results.flatMap((any) =>
-    any.result.warnings.map((warning) => (comparison ? `${any.name}: ${warning}` : warning)),
-  );
   const text = comparison
     ? comparisonReport(comparison, screen, options.all)
     : benchHeading(result, screen) + result.suites.map((suite) => suiteReport(suite, screen)).join('');
-  process.stdout.write(text + benchWarnings(warnings, screen));
+  process.stdout.write(text + benchWarnings(warningsOf(results), screen));
   await save({ results, comparison });
 }
 
 async function run(files: string[], options: Options): Promise<void> {
   const { readResult, readSaved } = await import('../../results/saved.js');
   const first = readSaved(files[0]!);
-  if ('suites' in first) return reportBenches(files, options);
+  if ('suites' in first) return reportBenches(first, files, options);
   refuseFormats(options, ['csv'], 'results of check');
   const report = await prepareReporting(options, files);
   const { mergeResults } = await import('../../results/compare.js');

@@ -5,7 +5,7 @@ import { chart, documentOf } from '../page/document.js';
 import { html, type Markup, tableOf } from '../page/markup.js';
 import { printable } from '../terminal-text.js';
 import { drawSweeps, type SweepChart } from './charts.js';
-import { type Comparison, captionOf, gridOf, headingOf, SCALES, sweepRows } from './wording.js';
+import { type Comparison, captionOf, gridOf, headingOf, SCALES, sweepRows, warningsOf } from './wording.js';
 
 function chartOf(id: string, sweep: Sweep): SweepChart {
   const { xs, series, at } = gridOf(sweep);
@@ -31,9 +31,6 @@ export function benchPageOf(results: NamedBench[], comparison?: Comparison): str
     return html`<p class="caption">${captionOf(sweep)}</p>${chart(charts.at(-1)!.id, sweep.title, 240)}
 <details><summary class="faint">The figures</summary>${tableOf(rows, range(rows[0]!.length).slice(1))}</details>`;
   };
-  const warnings = results.flatMap((any) =>
-    any.result.warnings.map((warning) => (results.length > 1 ? `${any.name}: ${warning}` : warning)),
-  );
   const tables = comparison &&
     comparison.differences.length > 1 && [
       tableOf(comparison.results, [4, 5]),
@@ -41,7 +38,7 @@ export function benchPageOf(results: NamedBench[], comparison?: Comparison): str
       tableOf(comparison.differences, [2, 3, 4]),
     ];
   const body = html`<h1>${comparison?.summary ?? result.gpu.name}</h1>
-${warnings.map((warning) => html`<article class="warning"><p>${warning}</p></article>`)}
+${warningsOf(results).map((warning) => html`<article class="warning"><p>${warning}</p></article>`)}
 ${tables}${comparison && html`<h2>${name}</h2>`}<p class="faint">${headingOf(result)}</p>
 ${result.suites.map((suite) => html`<section id="${suite.name}"><h2>${suite.name}: ${suite.question}</h2><p>${suite.answer}</p>${suite.sweeps.map(sweepOf)}</section>`)}`;
   return documentOf(`bench of ${result.gpu.name}`, body, drawSweeps, charts);

@@ -20,6 +20,12 @@ export const headingOf = ({ gpu, host, driver, link }: BenchResult): string =>
   `${gpu.name} on ${host}${driver ? `, driver ${driver}` : ''}. The memory's peak is ${formatRate(gpu.memoryBytesPerSecond)}, ` +
   `and the link's ${formatRate(gpu.pcieBytesPerSecond)} each way (${link ?? 'assumed'}).`;
 
+/** Among several results, each warning says whose it is. */
+export const warningsOf = (results: NamedBench[]): string[] =>
+  results.flatMap(({ name, result }) =>
+    result.warnings.map((warning) => (results.length > 1 ? `${name}: ${warning}` : warning)),
+  );
+
 export const captionOf = ({ title, limit }: Sweep): string => (limit ? `${title} (shares are of ${limit})` : title);
 
 /** A row for each `x`, and a column for each series. */

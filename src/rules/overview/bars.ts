@@ -1,6 +1,7 @@
 import type { CheckResult } from '../../results/result.js';
 import type { Run } from '../../results/run.js';
 import type { Step } from '../../results/timeline.js';
+import { remember } from '../../system/collections.js';
 import { crossesPcie } from '../cost/call-costs.js';
 import { Timeline } from '../program/timeline.js';
 
@@ -23,9 +24,8 @@ export function barsOf(run: Run): CheckResult['timeline'] {
     { site }: Step,
   ): void => {
     if (!(end > start)) return;
-    const own = bars.get(track) ?? [];
+    const own = remember(bars, track, () => []);
     const previous = own.at(-1);
-    bars.set(track, own);
     if (previous && end - previous.start < grain) {
       Object.assign(previous, { seconds: Math.max(previous.seconds, end - previous.start), count: previous.count + 1 });
     } else
