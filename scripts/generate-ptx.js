@@ -6,6 +6,9 @@ import { writeGenerated } from './generated.js';
 /** Drivers from CUDA 12.0 on read this version. Loading the result with an old ptxas shows that nothing newer is used. */
 const PTX_VERSION = '8.0';
 
+/** nvcc puts a hash of the source's absolute path in the names of symbols that are private to a file. */
+const PATH_HASH = /(?<=_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}/g;
+
 const SOURCES = [
   ...['shifted', 'gather', 'transpose', 'batch', 'surface', 'bricks', 'matmul'].map((name) => `kernels/${name}.cuh`),
   ...readdirSync('kernels/bench')
@@ -31,6 +34,7 @@ function generate(source) {
     .replace(/^\.version .*/m, `.version ${PTX_VERSION}`)
     .replace(/^\s*\.pragma "used_bytes_mask .*\n/gm, '')
     .replaceAll(`"${process.cwd()}/`, '"')
+    .replace(PATH_HASH, '00000000')
     .replace(/\n+$/, '\n');
 }
 
