@@ -6,9 +6,17 @@ const demangler = once(() => {
   return library.func('str! __cxa_demangle(const char *name, void *buffer, void *bytes, void *status)');
 });
 
+/** Under -rdc, nvcc puts the file's name and a hash of its path before a symbol that is private to that file. */
+function withoutFilePrefix(symbol: string): string {
+  const prefix = /^__nv_static_(\d+)_/.exec(symbol);
+  return prefix ? symbol.slice(prefix[0].length + Number(prefix[1]) + 1) : symbol;
+}
+
 /** A symbol as C++ spells it: `void scale<float>(float*, int)`. */
-export const signatureOf = (symbol: string): string =>
-  (symbol.startsWith('_Z') && process.platform !== 'win32' && demangler()(symbol, null, null, null)) || symbol;
+export function signatureOf(symbol: string): string {
+  const own = withoutFilePrefix(symbol);
+  return (own.startsWith('_Z') && process.platform !== 'win32' && demangler()(own, null, null, null)) || own;
+}
 
 /** A signature without its result and parameters: `scale<float>`. */
 export function nameIn(signature: string): string {
@@ -40,3 +48,7 @@ export function parametersIn(signature: string): string[] | undefined {
   }
   return types.map((type) => type.trim()).filter(Boolean);
 }
+
+/** A variable as its declaration names it. Other text, such as a `--launch` argument, stays as it is. */
+export const variableName = (symbol: string): string =>
+  symbol.startsWith('_') ? shortName(nameIn(signatureOf(symbol))) : symbol;

@@ -1,7 +1,7 @@
 import { ABSENT, BANK_BYTES, BANKS, wavefrontsOf } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { maxBy } from '../../system/collections.js';
-import { nameIn, shortName, signatureOf } from '../../system/demangle.js';
+import { variableName } from '../../system/demangle.js';
 import { significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { changeAccesses } from '../cost/workload.js';
@@ -16,8 +16,7 @@ interface Layout {
   move(offset: number): number;
 }
 
-const arrayName = ({ target }: AccessProfile): string =>
-  target.name ? `'${shortName(nameIn(signatureOf(target.name)))}'` : 'the array';
+const arrayName = ({ target }: AccessProfile): string => (target.name ? `'${variableName(target.name)}'` : 'the array');
 
 /** Paddings and swizzles of the array, the simplest first. */
 function layoutsFor(access: AccessProfile, widest: number): Layout[] {

@@ -1,6 +1,6 @@
 import type { Triple } from '../../gpus/shape.js';
 import type { Mistake, MistakeKind } from '../../results/run.js';
-import { shortName, signatureOf } from '../../system/demangle.js';
+import { variableName } from '../../system/demangle.js';
 import { formatCount } from '../../system/format.js';
 import { atSite, type RunRule, VERBS, type Words } from '../finding.js';
 
@@ -15,9 +15,8 @@ export const whatItDid = ({ access }: Mistake): string =>
 
 export function targetText({ space, bytes, allocation, name }: NonNullable<Mistake['target']>): string {
   const size = `${formatCount(bytes)} bytes`;
-  if (name) return `${shortName(signatureOf(name))} (${size})`;
-  if (allocation?.name)
-    return `${/^_Z/.test(allocation.name) ? shortName(signatureOf(allocation.name)) : allocation.name} (${size})`;
+  const symbol = name || allocation?.name;
+  if (symbol) return `${variableName(symbol)} (${size})`;
   if (allocation) return `the ${size} allocated${atSite(allocation.site)}`;
   return (
     { shared: `the block's ${size} of shared memory`, local: `its ${size} of local memory` }[space] ??
