@@ -71,3 +71,9 @@ EXPORT int __cudaPopCallConfiguration(Dim3 *grid, Dim3 *block, size_t *sharedByt
   *grid = top.grid, *block = top.block, *sharedBytes = top.sharedBytes, *stream = top.stream;
   return 0;
 }
+
+// Touches no byte that a kernel left alone, since another of the program's threads may be writing there.
+EXPORT void memlaneWriteChanges(volatile char *to, const char *before, const char *after, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++)
+    if (before[i] != after[i]) to[i] = after[i];
+}

@@ -31,6 +31,19 @@ test('several files, linked on the device too, and built again when a header cha
   assert.equal((await check(args, { cwd })).stdout, 'apply scale 6');
 });
 
+test('kernels that are private to a file keep their names, and their baseline in another folder', NVCC, async () => {
+  const source = `namespace { __global__ void hidden(int *p) { p[threadIdx.x * 32 + blockIdx.x * 8192] = 1; } }
+static __device__ int table[4];
+static __global__ void local() { table[threadIdx.x] = 2; }
+int main() { int *p; cudaMalloc(&p, 1 << 25); hidden<<<1024, 256>>>(p); local<<<1, 5>>>(); }\n`;
+  const checkIn = (folder, ...args) =>
+    check(['k.cu', '--nvcc=-rdc=true', ...args], { cwd: dirname(file(`${folder}/k.cu`, source)) });
+  const baseline = file('private.json', JSON.stringify((await checkIn('here')).result));
+  const { status, result } = await checkIn('there', '--baseline', baseline, '--fail-on', 'warning');
+  assert.deepEqual([status, result.kernels.map(({ name }) => name)], [0, ['(anonymous namespace)::hidden', 'local']]);
+  assert.doesNotMatch(JSON.stringify(result.findings), /nv_static|_INTERNAL/);
+});
+
 const SETTING = { ...process.env, NVCC_APPEND_FLAGS: '-cudart shared -lineinfo -g' };
 
 test('a program built by make, with the one setting', { ...needsProgram('make'), ...NVCC }, async () => {
@@ -55,6 +68,17 @@ target_compile_definitions(app PRIVATE BIAS=1)\n`,
   execFileSync('sh', ['-c', 'cmake -B build && cmake --build build'], { cwd, env: SETTING, stdio: 'pipe' });
   const { stdout, result } = await check(['build/app'], { cwd });
   assert.deepEqual([stdout, result.kernels[0].file, result.notAnalysed], ['apply scale 4', 'kernel.cu', []]);
+});
+
+test("an unsupported call from a program's own library is refused by name", NVCC, async () => {
+  const cwd = dirname(file('shared/main.cpp', 'int share();\nint main() { return share(); }\n'));
+  file('shared/share.cu', 'int share() { cudaIpcMemHandle_t handle; return cudaIpcGetMemHandle(&handle, nullptr); }\n');
+  const build =
+    'nvcc -shared -Xcompiler -fPIC share.cu -o libshare.so && nvcc main.cpp -Xlinker $PWD/libshare.so -o app';
+  execFileSync('sh', ['-c', build], { cwd, env: SETTING, stdio: 'pipe' });
+  const { status, stderr } = await check(['./app'], { cwd });
+  assert.equal(status, 2);
+  assert.match(stderr, /the runtime call cudaIpcGetMemHandle is not supported/);
 });
 
 test('a file gives the same findings however it was saved, and wherever', NVCC, async () => {

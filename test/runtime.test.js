@@ -21,7 +21,7 @@ const PROGRAM = file(
 __device__ int start = 40;
 __global__ void add(int *value) { *value += start; }
 __global__ void fill(int *from, int *to, int value) { while (from < to) *from++ = value; }
-__global__ void slow(int *value) { for (int i = 0; i < 20000; i++) atomicAdd(value, 1); }
+__global__ void slow(int *value) { for (int i = 0; i < 20000; i++) atomicAdd(value + threadIdx.x % 2 * 2, 1); }
 int *value, host;
 cudaStream_t first, second;
 cudaEvent_t event, later;
@@ -100,7 +100,7 @@ void registered() {
   for (int i = 0; i < 5; i++) slow<<<1, 32>>>(numbers);
   cudaDeviceSynchronize();
   isDone = true, counter.join();
-  printf("%d %d %d\n", numbers[LAST], numbers[0], numbers[1] == turns);
+  printf("%d %d %d\n", numbers[LAST], numbers[0] + numbers[2], numbers[1] == turns);
 }
 
 void column() {
@@ -170,7 +170,7 @@ for (const [where, needs, onGpu] of [
       assert.deepEqual((await run('graphs', { onGpu })).lines, ['ErrorInvalidValue 5 1 80 Success']);
     });
 
-    test("a kernel on registered memory leaves the host's writes beside its own alone", async () => {
+    test("a kernel on registered memory leaves the host's writes between its own alone", async () => {
       assert.deepEqual((await run('registered', { onGpu })).lines, ['7 3200000 1']);
     });
 

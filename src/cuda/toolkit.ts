@@ -80,6 +80,9 @@ export const findPtxas = async (): Promise<string | undefined> => findUnder(awai
 export const findCublasFile = (): Promise<string | undefined> =>
   findAnywhere(LIBRARY_FOLDERS, /^libcublas\.so\.1[23]$/);
 
+export const findRuntimeFile = (major: number): Promise<string | undefined> =>
+  findAnywhere(LIBRARY_FOLDERS, new RegExp(`^libcudart\\.so\\.${major}$`));
+
 /** The wheels have no libcudart.so, and keep their libraries where nvcc does not look. */
 export async function runtimeFlags(isShared: boolean): Promise<string[]> {
   const roots = await toolkitFolders();

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { findRuntimeFile } from '../cuda/toolkit.js';
 import { MemlaneError } from '../system/errors.js';
 import { findProgram, runTool } from '../system/programs.js';
 
@@ -10,7 +11,19 @@ const RUNTIME_MAJORS = [12, 13];
 export interface Linkage {
   /** The versions of the runtime that the program, or those that it starts, may load. */
   majors: number[];
+  /** Those that the program itself imports. */
   calls: string[];
+}
+
+const callsAmong = (symbols: string[]): string[] =>
+  symbols.map((name) => name.replace(/(_v2)?(_pt(ds|sz))?$/, '')).filter((name) => !/^__cuda(Push|Pop)/.test(name));
+
+/** Every call of the installed runtime. A program's libraries and children may make any of them. */
+export async function installedCalls(major: number): Promise<string[]> {
+  const [readelf, library] = [findProgram('readelf'), await findRuntimeFile(major)];
+  if (!readelf || !library) return [];
+  const { stdout } = await runTool(readelf, ['-W', '--dyn-syms', library]);
+  return callsAmong(stdout.match(/\b(__)?cuda\w+(?=@@libcudart)/g) ?? []);
 }
 
 function isElf(path: string): boolean {
@@ -48,8 +61,6 @@ export async function linkageOf(path: string): Promise<Linkage> {
       `${path} was built with CUDA ${other}`,
       `rebuild it with CUDA ${RUNTIME_MAJORS.join(' or ')}`,
     );
-  const calls = runtime
-    .map(([, name]) => name!.replace(/(_v2)?(_pt(ds|sz))?$/, ''))
-    .filter((name) => !/^__cuda(Push|Pop)/.test(name));
+  const calls = callsAmong(runtime.map(([, name]) => name!));
   return { majors: majors.length > 0 ? majors : RUNTIME_MAJORS, calls };
 }

@@ -43,7 +43,7 @@ export function buildStandIn(major: number, calls: string[]): Promise<string> {
   const name = runtimeLibrary(major);
   return build('stand-in.cpp', [name, ...calls], (folder) => {
     writeFileSync(join(folder, 'calls.inc'), calls.map((call) => `FORWARD(${call})\n`).join(''));
-    writeFileSync(join(folder, 'versions'), `${name} { global: cuda*; __cuda*; };\n`);
+    writeFileSync(join(folder, 'versions'), `${name} { global: cuda*; __cuda*; memlane*; };\n`);
     return [`-DRUNTIME_VERSION=${major}000`, `-Wl,-soname,${name}`, '-Wl,--version-script=versions', '-o', name];
   });
 }

@@ -5,7 +5,7 @@ import type { Gpu } from '../gpus/models.js';
 import { type Allocation, type CallSite, contains, LEAST_FOLLOWED_BYTES } from '../results/run.js';
 import type { Residence } from '../results/timeline.js';
 import { MemlaneError } from '../system/errors.js';
-import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PAGE_BYTES, PROT_READ_WRITE } from '../system/libc.js';
+import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE } from '../system/libc.js';
 import { fail } from './call.js';
 import type { HostProcess } from './host.js';
 import type { Sharing } from './sharing.js';
@@ -35,21 +35,6 @@ const LARGEST_SENT_COPY = 32 * 1024;
 const STAGE_BYTES = 2 ** 20;
 const MADV_DONTNEED = 4;
 const O_RDWR_CLOEXEC = 0x80002;
-
-/** For each run of pages that differ, its first changed byte and the end of its last. */
-function* changedSpans(before: Buffer, after: Buffer): Generator<[start: number, end: number]> {
-  const differs = (at: number): boolean =>
-    !before.subarray(at, at + PAGE_BYTES).equals(after.subarray(at, at + PAGE_BYTES));
-  for (let page = 0; page < after.length; page += PAGE_BYTES) {
-    if (!differs(page)) continue;
-    let start = page;
-    while (differs(page)) page += PAGE_BYTES;
-    let end = Math.min(page, after.length);
-    while (before[start] === after[start]) start++;
-    while (before[end - 1] === after[end - 1]) end--;
-    yield [start, end];
-  }
-}
 
 /** One process's allocations, and the means of moving bytes between them and the process. */
 export class ProcessMemory {
@@ -218,25 +203,34 @@ export class ProcessMemory {
       return { address, own, before: Buffer.from(own) };
     });
     const result = await launch();
-    for (const { address, own, before } of mirrors) {
-      for (const [start, end] of changedSpans(before, own))
-        this.transfer('out', address + BigInt(start), own.subarray(start, end));
-    }
+    for (const { address, own, before } of mirrors) this.writeChanges(address, before, own);
     return result;
   }
 
-  private transfer(direction: Direction, address: bigint, own: Buffer): void {
+  private writeChanges(address: bigint, before: Buffer, after: Buffer): void {
+    const [stage, staged] = this.openStage();
+    const half = STAGE_BYTES / 2;
+    for (let done = 0; done < after.length; done += half) {
+      const [old, fresh] = [before.subarray(done, done + half), after.subarray(done, done + half)];
+      if (old.equals(fresh)) continue;
+      moveBytes(staged, old);
+      moveBytes(staged.subarray(half), fresh);
+      this.host.invoke('memlaneWriteChanges', address + BigInt(done), stage, stage + BigInt(half), fresh.length);
+    }
+  }
+
+  private openStage(): [address: bigint, bytes: Buffer] {
     if (!this.stage || this.stage.freedAt)
       this.stage = this.allocate(STAGE_BYTES, { memory: 'pinned', owner: 'runtime' });
-    const staged = this.bytesAt(this.stage.address, STAGE_BYTES)!;
+    return [this.stage.address, this.bytesAt(this.stage.address, STAGE_BYTES)!];
+  }
+
+  private transfer(direction: Direction, address: bigint, own: Buffer): void {
+    const [stage, staged] = this.openStage();
     for (let done = 0; done < own.length; done += STAGE_BYTES) {
       const [there, bytes] = [address + BigInt(done), Math.min(STAGE_BYTES, own.length - done)];
       if (direction === 'out') moveBytes(staged, own.subarray(done, done + bytes));
-      this.host.invoke(
-        'memcpy',
-        ...(direction === 'in' ? [this.stage.address, there] : [there, this.stage.address]),
-        bytes,
-      );
+      this.host.invoke('memcpy', ...(direction === 'in' ? [stage, there] : [there, stage]), bytes);
       if (direction === 'in') moveBytes(own.subarray(done), staged.subarray(0, bytes));
     }
   }
