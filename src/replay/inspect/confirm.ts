@@ -12,9 +12,9 @@ function withBlanksFilled(source: MemorySource, byte: number): MemorySource {
     allocationAt: (address) => source.allocationAt(address),
     allocationNear: (address) => source.allocationNear(address),
     read(address, into) {
-      const { address: start, initializedBytes = Infinity } = source.allocationAt(address)!;
+      const { address: start, bytes, initializedBytes = bytes } = source.allocationAt(address)!;
       source.read(address, into);
-      into.fill(byte, Math.max(0, initializedBytes - Number(address - start)));
+      into.subarray(Math.max(0, initializedBytes - Number(address - start))).fill(byte);
     },
   };
 }
