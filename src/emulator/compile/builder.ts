@@ -96,6 +96,7 @@ export class Builder {
       register.isFixed = value.variance === Variance.Fixed;
     }
     this.segment.written.set(register, value);
+    this.segment.depth = Math.max(this.segment.depth, value.depth);
   }
 
   /** Whether a value follows in a few steps from the thread's index and from what never changes. */

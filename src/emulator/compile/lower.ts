@@ -12,6 +12,8 @@ import { int, type Value } from './value.js';
 
 /** Keeps each WebAssembly function small enough to optimize quickly. */
 const MOST_INSTRUCTIONS_PER_SEGMENT = 256;
+/** Graphs are walked by recursion, and one instruction on halves is dozens of nodes deep. */
+const MOST_DEPTH = 600;
 
 /** A kernel as segments. Plain execution and replay are both generated from it. */
 export function lowerKernel(module: PtxModule, kernel: PtxFunction): Builder {
@@ -33,7 +35,8 @@ export function lowerKernel(module: PtxModule, kernel: PtxFunction): Builder {
 }
 
 function lowerInstruction(builder: Builder, instruction: Instruction): void {
-  if (builder.segment.instructions.length >= MOST_INSTRUCTIONS_PER_SEGMENT) builder.pause();
+  const { instructions, depth } = builder.segment;
+  if (instructions.length >= MOST_INSTRUCTIONS_PER_SEGMENT || depth >= MOST_DEPTH) builder.pause();
   builder.at(instruction);
   const step = new Step(builder, instruction);
   try {

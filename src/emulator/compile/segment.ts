@@ -33,6 +33,8 @@ export class Segment {
   readonly written = new Map<Register, Value>();
   /** What each lane offers to the others, one 32-bit value for each plane. */
   offered: Value[] = [];
+  /** Of the deepest value that it writes. */
+  depth = 0;
   ending: Ending = { kind: 'exit' };
   /** Of its last instruction. */
   position: Position = { ptxLine: 0 };

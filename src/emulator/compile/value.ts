@@ -40,6 +40,8 @@ export class Value {
   readonly variance: Variance;
   /** Whether it depends on memory that was read after its segment's first write. */
   isLate: boolean;
+  /** The longest chain of nodes below it. */
+  readonly depth: number;
 
   constructor(
     readonly op: string,
@@ -51,6 +53,7 @@ export class Value {
   ) {
     this.variance = args.reduce((widest, arg) => Math.max(widest, arg.variance), least);
     this.isLate = args.some((arg) => arg.isLate);
+    this.depth = args.reduce((most, arg) => Math.max(most, arg.depth + 1), 0);
   }
 
   /** The signed value of an integer constant. */
