@@ -70,6 +70,24 @@ target_compile_definitions(app PRIVATE BIAS=1)\n`,
   assert.deepEqual([stdout, result.kernels[0].file, result.notAnalysed], ['apply scale 4', 'kernel.cu', []]);
 });
 
+test("an optimized template's launch is found on its own line", NVCC, async () => {
+  const cwd = dirname(
+    file(
+      'optimized/app.cu',
+      `template <class T> __global__ void count(T *out, int n)
+{ for (int k = 0; k < n; k++) out[k] = k; }
+int main(int given, char **) {
+  float *out;
+  cudaMalloc(&out, 1 << 16);
+  if (given > 1) count<<<2, 1>>>(out, 1);
+  count<<<1, 1>>>(out, 1 << 14);
+}\n`,
+    ),
+  );
+  execFileSync('nvcc', ['-O3', 'app.cu', '-o', 'app'], { cwd, env: SETTING });
+  assert.deepEqual((await check(['./app'], { cwd })).loud, ['small-grid:7']);
+});
+
 test("an unsupported call from a program's own library is refused by name", NVCC, async () => {
   const cwd = dirname(file('shared/main.cpp', 'int share();\nint main() { return share(); }\n'));
   file('shared/share.cu', 'int share() { cudaIpcMemHandle_t handle; return cudaIpcGetMemHandle(&handle, nullptr); }\n');

@@ -25,6 +25,9 @@ const NOT_THE_USERS =
 
 const INTERMEDIATE = /tmpxft_\w+-\d+_(.*?)(\.compute_\d+)?\.cudafe1\.cpp$/;
 
+/** addr2line may give inlined code its caller's name, so the file counts too. */
+const isInStub = ({ within, file }: Place): boolean => within.includes('__device_stub_') || file.endsWith('.stub.c');
+
 /** The innermost line of a traceback that is not in an installed package. */
 function pythonLineIn(traceback: string): SourceLine | undefined {
   const unescaped = (text: string): string =>
@@ -74,7 +77,7 @@ export async function findSourceLines(wanted: [site: CallSite, kernel?: string][
     const chain = framesOf(site)
       .flatMap(({ file, address }) => places.get(file)!.get(address) ?? [])
       .map(renamed);
-    const outside = chain.slice(chain.findLastIndex(({ within }) => within.includes('__device_stub_')) + 1);
+    const outside = chain.slice(chain.findLastIndex(isInStub) + 1);
     const isStub =
       outside.length < chain.length &&
       kernel &&
