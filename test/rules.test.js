@@ -425,3 +425,111 @@ test('rounds in streams of their own are not blamed when a shared GPU runs them 
   };
   assert.deepEqual([await isBlamed([]), await isBlamed(['-DFIXED'])], [true, false]);
 });
+
+test('garbage is found in a kernel that also reads a buffer which was filled', NVCC, async () => {
+  const source = file(
+    'sum.cu',
+    `__global__ void add(int *sums, const int *terms) { sums[threadIdx.x] += terms[threadIdx.x]; }
+int main() { int *sums, *terms; cudaMalloc(&sums, 128), cudaMalloc(&terms, 128), cudaMemset(terms, 1, 128); add<<<1, 32>>>(sums, terms); }`,
+  );
+  assert.deepEqual((await check([source])).loud, ['uninitialized-read:1']);
+});
+
+test("what follows from the emulator's own limits is not held against the program", NVCC, async () => {
+  const source = file(
+    'large.cu',
+    `#include <ctime>
+__global__ void mark(char *bytes) { bytes[threadIdx.x] = 1; }
+int main() {
+  char *bytes = nullptr;
+  cudaMalloc(&bytes, 8ull << 30);
+  cudaMemset(bytes, 0, 32);
+  clock_t start = clock();
+  mark<<<1, 32>>>(bytes), cudaDeviceSynchronize();
+  return clock() < start;
+}`,
+  );
+  const { status, loud, result } = await check([source]);
+  assert.deepEqual([status, loud], [2, []]);
+  assert.match(result.verdict, /^Not all of the program could be checked/);
+});
+
+test("a helper's failing call is one finding, and a program that dies early gets no clean verdict", NVCC, async () => {
+  const source = file(
+    'dies.cu',
+    `#include <cstdlib>
+__noinline__ void clear(int *value) { cudaMemset(value, 0, 4); }
+int main() { int host; if (CLEARS) clear(&host), clear(&host); abort(); }`,
+  );
+  const { result } = await check([source, '-DCLEARS=1']);
+  assert.deepEqual(
+    result.findings.map(({ line, evidence }) => [line, evidence[0].slice(0, 7)]),
+    [[2, '2 calls']],
+  );
+  file('dies.cu', '#include <cstdlib>\nint main() { cudaFree(0); abort(); }');
+  assert.match((await check([source])).result.verdict, /^SIGABRT ended the program/);
+});
+
+test('coalescing is never said to beat the memory, where all the bytes are in use', NVCC, async () => {
+  const body = 'out[i] = in[4 * i] * in[4 * i + 1] + in[4 * i + 2] * in[4 * i + 3];';
+  const { result } = await checkKernel(body, '16384, 256', 0);
+  const fixedSeconds =
+    result.kernels[0].estimatedSeconds - (findingOf({ result }, 'uncoalesced-access')?.secondsLost ?? 0);
+  assert.ok(fixedSeconds > (20 * 16384 * 256) / gpuNamed('h100').memoryBytesPerSecond, `${fixedSeconds}`);
+});
+
+test('the fix for a stride depends on which of its bytes are used', NVCC, async () => {
+  const fixFor = async (body, shape = '4096, 256') =>
+    findingOf(await checkKernel(body, shape, 0), 'uncoalesced-access').fix;
+  assert.match(await fixFor('out[2 * i] = 1; out[2 * i + 1] = 2;'), /uses all 8 bytes, so move them 8 at a time/);
+  assert.match(await fixFor('out[4 * i] = 1;'), /only the bytes in use/);
+  assert.match(
+    await fixFor('out[i * 256 + 2 * (blockIdx.y * 8 + threadIdx.y)] = 1;', '(512, 16), (32, 8)'),
+    /^swap the axes/,
+  );
+});
+
+test('one habit on many lines of a kernel adds up, and the report says it once', NVCC, async () => {
+  const stores = (count) =>
+    Array.from({ length: count }, (_, k) => `out[i * 64 + ${(k * 29) % 64}] = ${k};\n`).join('');
+  const spread = await checkKernel(stores(12), '256, 256', 0);
+  assert.equal(spread.loud.length, 1);
+  assert.match(spread.result.findings[0].evidence.at(-1), /with 11 other lines like it/);
+  const { loud, stderr } = await checkKernel(stores(3), '256, 256', 0);
+  assert.deepEqual([loud.length, stderr.match(/help:/g).length, stderr.match(/--> also/g).length], [3, 1, 2]);
+});
+
+test('advice on one contended address starts from what the kernel already does', NVCC, async () => {
+  const fixWith = async (condition) =>
+    findingOf(await checkKernel(`if (${condition}) atomicAdd(out, in[i]);`, '65536, 128', 0), 'atomic-contention').fix;
+  assert.match(await fixWith('true'), /^sum within each warp/);
+  assert.match(await fixWith('i % 32 == 0'), /^each warp already/);
+  assert.match(await fixWith('threadIdx.x == 0'), /^each block already/);
+});
+
+test("a launch too long to replay is estimated from the length of the emulator's run", NVCC, async () => {
+  const source = file(
+    'long.cu',
+    '__global__ void walk(unsigned *out, int n) { unsigned x = threadIdx.x; for (int k = 0; k < n; k++) x = x * x + k; out[threadIdx.x] = x; }',
+  );
+  const kernelOf = async (n) => (await check([source, '--launch', `walk<<<1, 32>>>(u32[32], ${n})`])).result.kernels[0];
+  const [whole, cut] = [await kernelOf(1e6), await kernelOf(2e7)];
+  assert.deepEqual([whole.counts, cut.counts, cut.isLowerBound], ['exact', 'partial', undefined]);
+  assert.ok(Math.abs(cut.estimatedSeconds / whole.estimatedSeconds / 20 - 1) < 0.02);
+});
+
+test('a long chain of arithmetic on halves compiles', NVCC, async () => {
+  const source = file(
+    'chain.cu',
+    `#include <cuda_fp16.h>
+#include <cstdio>
+__global__ void chain(half2 *values) {
+  half2 x = values[threadIdx.x], one = __float2half2_rn(1);
+#pragma unroll
+  for (int k = 0; k < 600; k++) x = __hfma2(x, one, one);
+  if (threadIdx.x == 0) printf("%g", __low2float(x));
+}
+int main() { half2 *values; cudaMalloc(&values, 128), cudaMemset(values, 0, 128); chain<<<1, 32>>>(values); cudaDeviceSynchronize(); }`,
+  );
+  assert.equal((await check([source])).stdout, '600');
+});

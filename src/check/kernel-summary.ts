@@ -3,7 +3,7 @@ import type { Gpu } from '../gpus/models.js';
 import type { AccessProfile } from '../results/profile.js';
 import type { Counters, KernelSummary } from '../results/result.js';
 import type { KernelRecord } from '../results/run.js';
-import { type GroupTime, timesOf } from '../rules/cost/launch-times.js';
+import { type GroupTime, isLowerBound, timesOf } from '../rules/cost/launch-times.js';
 import { lineKey } from '../rules/finding.js';
 import { groupBy, maxBy } from '../system/collections.js';
 import { sum } from '../system/numbers.js';
@@ -83,8 +83,8 @@ export function summarizeKernel(gpu: Gpu, kernel: KernelRecord): KernelSummary {
     measuredSeconds: groups.some(({ timedLaunches }) => timedLaunches > 0)
       ? sum(times, ({ seconds, group }) => (group.timedLaunches > 0 ? seconds : 0))
       : undefined,
-    estimatedSeconds:
-      counts === 'none' ? undefined : sum(times, ({ model, group }) => (model?.time.seconds ?? 0) * group.launches),
+    estimatedSeconds: counts === 'none' ? undefined : sum(times, ({ estimatedSeconds }) => estimatedSeconds),
+    isLowerBound: groups.some(isLowerBound) || undefined,
     bound: boundOf(times[0]!),
     counters: countersOf(accesses),
     lines: lines.sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file) || a.line - b.line),

@@ -4,6 +4,7 @@ import type { PtxModule, Variable } from '../ptx/syntax.js';
 import { remember } from '../system/collections.js';
 import { UnsupportedError } from '../system/errors.js';
 import { eventLoopIsDue, letEventLoopRun } from '../system/event-loop.js';
+import { sum } from '../system/numbers.js';
 import { Allocator, type Piece } from './allocator.js';
 import type { Kernel } from './kernel.js';
 import { Memory } from './memory-map.js';
@@ -146,6 +147,7 @@ function inBlockOrder(outcomes: Outcome[]): Outcome {
   faults.sort(({ block: a }, { block: b }) => a[2] - b[2] || a[1] - b[1] || a[0] - b[0]);
   return {
     faults,
+    slices: sum(outcomes, ({ slices }) => slices),
     printed: outcomes.flatMap(({ printed }) => printed).sort((a, b) => a.block - b.block),
     lostText: outcomes.some(({ lostText }) => lostText),
     stoppedAt: outcomes.find(({ stoppedAt }) => stoppedAt)?.stoppedAt,

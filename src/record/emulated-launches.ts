@@ -43,5 +43,10 @@ export async function runEmulated(
   if (log.options.isQuick) return { group };
   const outcome = await emulator.launch(launch, shouldStop);
   log.noteOutcome(record, launch.kernel, outcome, source);
+  if (!outcome.stoppedAt && !outcome.faults.some(({ isFatal }) => isFatal)) {
+    group.executed ??= { launches: 0, slices: 0 };
+    group.executed.launches++;
+    group.executed.slices += outcome.slices;
+  }
   return { group, outcome };
 }

@@ -16,6 +16,7 @@ import {
   type Allocation,
   addGap,
   type CallSite,
+  isDerailed,
   type KernelRecord,
   type LaunchGroup,
   type Mistake,
@@ -234,7 +235,7 @@ export class LaunchLog {
 
   private noteMistake(mistake: Mistake): void {
     const key = [mistake.kind, mistake.source.file, mistake.source.line, mistake.access?.kind].join();
-    if (this.mistakesSeen.has(key) || !this.options.isWanted(mistake.kernel.name)) return;
+    if (this.mistakesSeen.has(key) || isDerailed(this.run) || !this.options.isWanted(mistake.kernel.name)) return;
     this.mistakesSeen.add(key);
     this.run.mistakes.push(mistake);
   }

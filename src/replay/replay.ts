@@ -4,6 +4,7 @@ import { volumeOf } from '../gpus/shape.js';
 import { isLibraryFile } from '../ptx/source-lines.js';
 import type { Profile } from '../results/profile.js';
 import type { Allocation } from '../results/run.js';
+import { sum } from '../system/numbers.js';
 import { BarrierInspector, hasOnlyPlainBarriers } from './inspect/barriers.js';
 import { doesGarbageMatter } from './inspect/confirm.js';
 import type { Inspector, Suspicion } from './inspect/inspector.js';
@@ -85,8 +86,10 @@ export async function replay(request: ReplayRequest): Promise<Replayed> {
     if (started === order.special) scaleUp = markTally(pass.tally);
     return order.blockAt(started++);
   };
-  const { faults } = await pass.run(nextBlock, isExact);
+  const { faults, slices } = await pass.run(nextBlock, isExact);
   const sampled = started > order.special ? started - order.special : started;
+  const segmentsRun = (): number => sum(pass.tally.flow, ({ runs }) => runs);
+  const slicesPerSegment = slices / segmentsRun() || 0;
   scaleUp((blocks - (started - sampled)) / Math.max(sampled, 1));
   const { gap, effort } = pass;
   const coverage = gap ? 'partial' : started === blocks ? 'exact' : 'sampled';
@@ -95,6 +98,8 @@ export async function replay(request: ReplayRequest): Promise<Replayed> {
     gap,
     wasWaiting: gap !== undefined && kernel.polls,
     threads: blocks * volumeOf(block),
+    slices: slicesPerSegment * segmentsRun(),
+    idleShare: pass.tally.idle.blocks / blocks,
     ...summarize(kernel, pass.tally),
   };
   // After a wrong address, all else may be its consequence.

@@ -8,6 +8,7 @@ import type { Tally } from './tally.js';
 type Counts = Record<string, number>;
 
 const countsIn = (tally: Tally): Counts[] => [
+  tally.idle,
   ...tally.flow,
   ...[...tally.accesses.values()].map(({ counts }) => counts),
 ];
@@ -25,7 +26,10 @@ export function markTally(tally: Tally): (factor: number) => void {
   };
 }
 
-export function summarize(kernel: Kernel, tally: Tally): Omit<Profile, 'coverage' | 'threads'> {
+export function summarize(
+  kernel: Kernel,
+  tally: Tally,
+): Omit<Profile, 'coverage' | 'threads' | 'slices' | 'idleShare'> {
   const stretchOf = new Map(
     kernel.lowered.segments.flatMap(({ sites }, index) => sites.map((site) => [site.index, index] as const)),
   );
@@ -83,8 +87,11 @@ export function averageIn(mean: Profile, count: number, next: Profile): Profile 
   };
   const [old, fresh] = [mean, next].map(({ accesses }) => new Map(accesses.map((access) => [access.id, access])));
   const ids = [...new Set([...old!.keys(), ...fresh!.keys()])];
+  const { slices, idleShare } = blend(['slices', 'idleShare'], mean, next);
   return {
     ...(mean.coverage === 'exact' ? next : mean),
+    slices,
+    idleShare,
     accesses: ids.map((id) => blend(ACCESS_COUNTS, old!.get(id), fresh!.get(id))),
     stretches: mean.stretches.map((stretch, index) => ({
       ...blend(['runs', 'lanes'], stretch, next.stretches[index]),

@@ -33,7 +33,9 @@ export class Tally {
   /** In units of one instruction of a full warp. */
   effort = 0;
   readonly instructionsOfWarps = { most: 0, all: 0, warps: 0 };
-  private readonly blocks = new Map<BlockFrame, { cache: L1Cache; instructions: Float64Array }>();
+  /** Blocks that ended with no effect: no access, and no call to the host. */
+  readonly idle = { blocks: 0 };
+  private readonly blocks = new Map<BlockFrame, { cache: L1Cache; instructions: Float64Array; hasEffect?: boolean }>();
   private readonly merged: Map<Site, Site | null>;
   private readonly addresses = new Float64Array(32);
 
@@ -59,8 +61,9 @@ export class Tally {
 
   ended(frame: BlockFrame): void {
     for (const inspector of this.inspectors) inspector.ended?.(frame);
-    const totals = this.instructionsOfWarps;
-    for (const instructions of this.blocks.get(frame)!.instructions) {
+    const [totals, block] = [this.instructionsOfWarps, this.blocks.get(frame)!];
+    if (!block.hasEffect) this.idle.blocks++;
+    for (const instructions of block.instructions) {
       totals.most = Math.max(totals.most, instructions);
       totals.all += instructions;
       totals.warps++;
@@ -68,11 +71,12 @@ export class Tally {
   }
 
   observe(frame: BlockFrame, index: number, warp: number, lanes: number, taken: number): void {
-    const { sites, instructions, ending } = this.kernel.lowered.segments[index]!;
+    const { sites, instructions, ending, effects } = this.kernel.lowered.segments[index]!;
     const block = this.blocks.get(frame)!;
     const firstThread = this.memory.word(warp + WARP.firstThread);
     const flow = this.flow[index]!;
     const active = countBits(lanes);
+    block.hasEffect ||= effects.length > 0;
     flow.runs++;
     flow.lanes += active;
     if (ending.kind === 'branch' && taken !== 0 && taken !== lanes) flow.splits++;

@@ -1,4 +1,5 @@
 import type { CheckResult, Finding } from '../results/result.js';
+import { groupBy } from '../system/collections.js';
 import { formatSeconds, plural } from '../system/format.js';
 import { sum } from '../system/numbers.js';
 import { printable, type Screen, shorten, table, wrap } from './terminal-text.js';
@@ -18,25 +19,39 @@ import {
 const MOST_KERNELS = 10;
 const MOST_TIMERS = 8;
 const MOST_FINDINGS = 6;
+const MOST_FOLDED = 3;
 
-function findingText(finding: Finding, result: CheckResult, screen: Screen): string {
+/** Findings that read alike but for their place and figures. The rest of them are shown under the first. */
+const foldKey = ({ severity, rule, message, evidence, fix }: Finding): string =>
+  [severity, rule, fix, `${message} ${evidence[0]}`.replace(/\d[\d.,]*/g, '')].join('\n');
+
+function findingText(finding: Finding, alike: Finding[], result: CheckResult, screen: Screen): string {
   const { colors } = screen;
-  const { severity, rule, line, code } = finding;
+  const { severity, rule } = finding;
   const tint = { error: colors.red, warning: colors.yellow, note: colors.cyan }[severity];
   const label = printable(`${severity}[${rule}]: `);
-  const gutter = ' '.repeat(String(line ?? '').length);
-  const cost = printable(costText(finding, result));
-  const where = [printable(placeText(finding)), cost && colors.bold(cost)].filter(Boolean).join('   ');
+  const folded = alike.slice(0, MOST_FOLDED);
+  const gutter = ' '.repeat(Math.max(...[finding, ...folded].map(({ line }) => String(line ?? '').length)));
+  const frame = (each: Finding, lead = ''): (string | false)[] => {
+    const cost = printable(costText(each, result));
+    const where = [printable(placeText(each)), cost && colors.bold(cost)].filter(Boolean).join('   ');
+    return [
+      where && `${gutter}${colors.blue('-->')} ${lead}${where}`,
+      each.code !== undefined &&
+        `${colors.blue(`${String(each.line).padStart(gutter.length)} |`)} ${shorten(printable(each.code), screen.columns - gutter.length - 3)}`,
+    ];
+  };
   return [
     2 * label.length <= screen.columns
       ? wrap(colors.bold(tint(label)), label.length, finding.message, screen)
       : `${colors.bold(tint(label.trim()))}\n${wrap('  ', 2, finding.message, screen)}`,
-    where && `${gutter}${colors.blue('-->')} ${where}`,
-    code !== undefined && `${colors.blue(`${line} |`)} ${shorten(printable(code), screen.columns - gutter.length - 3)}`,
+    ...frame(finding),
     ...finding.evidence.map((text, index) =>
       wrap(`${gutter} ${index === 0 ? colors.blue('=') : ' '} `, gutter.length + 3, text, screen),
     ),
     wrap(`${gutter} ${colors.green('help:')} `, gutter.length + 7, finding.fix, screen),
+    ...folded.flatMap((each) => frame(each, 'also ')),
+    alike.length > folded.length && `${gutter} and ${plural(alike.length - folded.length, 'more place')}`,
   ]
     .filter(Boolean)
     .join('\n');
@@ -56,11 +71,9 @@ export function checkReport(result: CheckResult, screen: Screen, showsAll = fals
   const kernels = longestFirst(result);
   const shorter = kernels.slice(first(kernels, MOST_KERNELS).length);
   const moreTimers = timers.length - first(timers, MOST_TIMERS).length;
-  const shown = first(
-    findings.filter(({ severity, baseline }) => showsAll || (severity !== 'note' && baseline !== 'known')),
-    MOST_FINDINGS,
-  );
-  const hidden = findings.length - shown.length;
+  const loud = findings.filter(({ severity, baseline }) => showsAll || (severity !== 'note' && baseline !== 'known'));
+  const shown = first([...groupBy(loud, (finding) => (showsAll ? finding : foldKey(finding))).values()], MOST_FINDINGS);
+  const hidden = findings.length - sum(shown, ({ length }) => Math.min(length, 1 + MOST_FOLDED));
   const gaps = result.notAnalysed.map(({ message, fix, isFailure }) => {
     const label = isFailure ? colors.red('could not do: ') : colors.cyan('not analysed: ');
     return wrap(label, 14, message, screen) + (fix ? `\n${wrap(`  ${colors.green('help:')} `, 8, fix, screen)}` : '');
@@ -91,7 +104,7 @@ export function checkReport(result: CheckResult, screen: Screen, showsAll = fals
       [1, 3, 4, 5],
       moreTimers > 0 && `and ${plural(moreTimers, 'other timer')}`,
     ),
-    ...shown.map((finding) => findingText(finding, result, screen)),
+    ...shown.map(([finding, ...alike]) => findingText(finding!, alike, result, screen)),
     [...gaps, ...result.notes.map((note) => wrap(colors.cyan('note: '), 6, note, screen))].join('\n'),
     wrap(
       '',

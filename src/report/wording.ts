@@ -70,7 +70,7 @@ export function kernelRows({ ranOn }: CheckResult, kernels: KernelSummary[]): st
   const rows = kernels.map((kernel) => {
     const { measuredSeconds, baselineSeconds, counts } = kernel;
     const isEstimate = measuredSeconds === undefined;
-    const prefix = isEstimate && counts === 'partial' ? '> ' : isEstimate && ranOn === 'gpu' ? '~' : '';
+    const prefix = kernel.isLowerBound ? '> ' : isEstimate && ranOn === 'gpu' ? '~' : '';
     const time = secondsOf(kernel) > 0 ? prefix + formatSeconds(secondsOf(kernel), isEstimate ? 2 : 3) : '';
     const change = baselineSeconds ? ` (${significant(secondsOf(kernel) / baselineSeconds, 2)}x the baseline)` : '';
     return [kernelName(kernel.name), formatCount(kernel.launches), time + change, counts, boundText(kernel)];

@@ -87,6 +87,10 @@ export interface Profile {
   /** Whether it printed, used a texture or the like, which the accesses do not show. */
   callsHost: boolean;
   threads: number;
+  /** How much of the emulator's work its counts stand for, in the unit of `LaunchGroup.executed`. */
+  slices: number;
+  /** The share of blocks that end without touching memory. */
+  idleShare: number;
   accesses: AccessProfile[];
   stretches: Stretch[];
   /** The work of the busiest warp seen, over that of the average one. */

@@ -31,6 +31,7 @@ const kernel = z.object({
   occupancyPercent: count,
   measuredSeconds: count.optional(),
   estimatedSeconds: count.optional(),
+  isLowerBound: z.boolean().optional(),
   baselineSeconds: count.optional(),
   bound: z.object({ by: z.string(), share: count }).optional(),
   counters,

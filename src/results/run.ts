@@ -72,6 +72,8 @@ export interface LaunchGroup extends Shape {
   /** On a GPU: the time that `timedLaunches` of them took together. */
   measuredSeconds: number;
   timedLaunches: number;
+  /** On the emulator: the launches that ran to their end, and their work. */
+  executed?: { launches: number; slices: number };
 }
 
 export interface Allocation {
@@ -149,7 +151,13 @@ export function addGap({ gaps }: Run, gap: Gap): void {
   if (!gaps.some(({ message }) => message === gap.message)) gaps.push(gap);
 }
 
-export function addFailure({ failures }: Run, failure: Omit<FailedCall, 'times'>): void {
+/** Once the emulator has refused what a GPU would do, whatever goes wrong may be only the consequence. */
+export const isDerailed = ({ ranOn, gaps }: Run): boolean =>
+  ranOn === 'emulator' && gaps.some(({ isFailure }) => isFailure);
+
+export function addFailure(run: Run, failure: Omit<FailedCall, 'times'>): void {
+  if (isDerailed(run)) return;
+  const { failures } = run;
   const known = failures.find(
     ({ site, error, call }) => site === failure.site && error === failure.error && call === failure.call,
   );

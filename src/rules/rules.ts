@@ -10,6 +10,7 @@ import { diagnoseKernels } from './kernel/diagnose.js';
 import { divergentBranch } from './kernel/divergent-branch.js';
 import { duplicateThreads } from './kernel/duplicate-threads.js';
 import { fewBytesInFlight } from './kernel/few-bytes-in-flight.js';
+import { idleBlocks } from './kernel/idle-blocks.js';
 import { localMemory } from './kernel/local-memory.js';
 import { lowOccupancy } from './kernel/low-occupancy.js';
 import { mappedReread } from './kernel/mapped-reread.js';
@@ -51,6 +52,7 @@ const KERNEL_RULES: Record<string, KernelRule> = {
   'uncoalesced-access': uncoalescedAccess,
   'bank-conflict': bankConflict,
   'small-grid': smallGrid,
+  'idle-blocks': idleBlocks,
   'partial-warp': partialWarp,
   'few-bytes-in-flight': fewBytesInFlight,
   'mapped-reread': mappedReread,

@@ -21,7 +21,7 @@ export interface Caller {
 
 /** A job as the host functions see it: its memory, and the record of what it printed and did wrong. */
 export class Execution {
-  readonly outcome: Outcome = { faults: [], printed: [] };
+  readonly outcome: Outcome = { faults: [], slices: 0, printed: [] };
   printedBytes = 0;
   frame!: BlockFrame;
   private readonly faultsAt = new Map<Site, Fault>();

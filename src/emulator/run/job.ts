@@ -43,6 +43,8 @@ export const newControl = (): Int32Array => new Int32Array(new SharedArrayBuffer
 /** What came of a thread's share of a job. */
 export interface Outcome {
   faults: Fault[];
+  /** How often a block used up its fuel: a measure of long blocks' work that costs nothing to take. */
+  slices: number;
   printed: { block: number; text: Uint8Array; stream: 'stdout' | 'stderr' }[];
   /** Whether more was printed than could be kept. */
   lostText?: boolean;

@@ -71,6 +71,7 @@ export class Runner {
         execution.frame = frame;
         const status = this.entry.run(frame.place, FUEL);
         this.gainAlone += execution.memory.word(frame.place + BLOCK.gainAlone) | 0;
+        if (status === STATUS.outOfFuel) execution.outcome.slices++;
         if (status === STATUS.done) this.retire(frame);
         else if (status === STATUS.deadlocked) this.reportDeadlock(frame);
         else if (status === STATUS.polling || ++this.longTurns % FAIRNESS === 0) this.pass(status === STATUS.polling);

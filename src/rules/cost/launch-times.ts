@@ -1,4 +1,5 @@
 import type { Gpu } from '../../gpus/models.js';
+import { volumeOf } from '../../gpus/shape.js';
 import type { KernelRecord, LaunchGroup } from '../../results/run.js';
 import { remember } from '../../system/collections.js';
 import { type KernelTime, kernelTime } from './kernel-time.js';
@@ -8,8 +9,17 @@ export interface GroupTime {
   group: LaunchGroup;
   /** Of one launch. */
   model?: { workload: Workload; time: KernelTime };
+  /** Of all its launches. */
+  estimatedSeconds: number;
   /** Of all its launches: measured where they were, and otherwise estimated. */
   seconds: number;
+}
+
+/** Where a replay was cut short, the emulator's own run tells how much longer the whole launch is. */
+function wholeOverReplayed({ profile, executed, grid, block }: LaunchGroup): number | undefined {
+  if (profile?.coverage !== 'partial' || profile.wasWaiting || !profile.slices || !executed) return undefined;
+  const replayed = (profile.slices * volumeOf(grid) * volumeOf(block)) / profile.threads;
+  return Math.max(1, executed.slices / executed.launches / replayed);
 }
 
 const known = new WeakMap<LaunchGroup, GroupTime>();
@@ -23,10 +33,11 @@ export const timeOfGroup = (gpu: Gpu, group: LaunchGroup): GroupTime =>
     const { kernel, profile, launches, timedLaunches, measuredSeconds } = group;
     const workload = profile && workloadOf(gpu, kernel, group, profile);
     const model = workload && { workload, time: kernelTime(workload) };
-    const each = timedLaunches > 0 ? measuredSeconds / timedLaunches : (model?.time.seconds ?? 0);
-    return { group, model, seconds: launches * each };
+    const estimatedSeconds = launches * (model?.time.seconds ?? 0) * (wholeOverReplayed(group) ?? 1);
+    const seconds = timedLaunches > 0 ? (launches * measuredSeconds) / timedLaunches : estimatedSeconds;
+    return { group, model, estimatedSeconds, seconds };
   });
 
 /** Whether its launches have no measured time, and an estimate that covers only the start of their work. */
-export const isLowerBound = ({ profile, timedLaunches }: LaunchGroup): boolean =>
-  profile?.coverage === 'partial' && timedLaunches === 0;
+export const isLowerBound = (group: LaunchGroup): boolean =>
+  group.profile?.coverage === 'partial' && !wholeOverReplayed(group) && group.timedLaunches === 0;

@@ -1,7 +1,7 @@
 import { SECTOR_BYTES } from '../../gpus/requests.js';
 import { volumeOf } from '../../gpus/shape.js';
 import type { AccessProfile } from '../../results/profile.js';
-import { groupBy } from '../../system/collections.js';
+import { groupBy, remember } from '../../system/collections.js';
 import { clamp, sum } from '../../system/numbers.js';
 import { COST } from './constants.js';
 import type { Workload } from './workload.js';
@@ -20,10 +20,15 @@ export function spanOf(accesses: AccessProfile[], least = SECTOR_BYTES): number 
   return Math.max(high - low, least);
 }
 
+const flowKey = ({ target, kind }: AccessProfile): string => `${target.id} ${kind === 'store'}`;
+
 /** Accesses by their allocation, with its stores apart from the rest. */
-export const flowsOf = (accesses: AccessProfile[]): AccessProfile[][] => [
-  ...groupBy(accesses, ({ target, kind }) => `${target.id} ${kind === 'store'}`).values(),
-];
+export const flowsOf = (accesses: AccessProfile[]): AccessProfile[][] => [...groupBy(accesses, flowKey).values()];
+
+const flowsByKey = new WeakMap<AccessProfile[], Map<string, AccessProfile[]>>();
+
+export const flowOf = (access: AccessProfile, { accesses }: Workload): AccessProfile[] =>
+  remember(flowsByKey, accesses, () => groupBy(accesses, flowKey)).get(flowKey(access)) ?? [access];
 
 /** The bytes that some accesses reach, in all the allocations that they touch. */
 export const reachOf = (accesses: AccessProfile[]): number =>

@@ -11,7 +11,9 @@ import {
 import type { KernelRecord, LaunchGroup } from '../../results/run.js';
 
 /** One launch, as the cost model sees it. A rule describes its fix as a change to this. */
-export interface Workload extends Shape, Pick<Profile, 'accesses' | 'stretches' | 'imbalance' | 'sharedBytesUsed'> {
+export interface Workload
+  extends Shape,
+    Pick<Profile, 'accesses' | 'stretches' | 'imbalance' | 'idleShare' | 'sharedBytesUsed'> {
   gpu: Gpu;
   resources: KernelResources;
   kernel: Pick<KernelRecord, 'signature' | 'indirectCalls'>;
@@ -43,6 +45,7 @@ export function workloadOf(
     stretches:
       factor === 1 ? profile.stretches : profile.stretches.map((stretch) => scaleStretch(stretch, factor, factor)),
     imbalance: profile.imbalance,
+    idleShare: profile.idleShare,
     sharedBytesUsed: profile.sharedBytesUsed,
     batching: 1,
     isBalanced: false,

@@ -1,6 +1,8 @@
 import { SECTOR_BYTES } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { formatCount } from '../../system/format.js';
+import { sum } from '../../system/numbers.js';
+import { flowOf } from '../cost/memory-traffic.js';
 import type { Workload } from '../cost/workload.js';
 import { lineKey } from '../finding.js';
 import { isGridSmall } from './spread.js';
@@ -15,6 +17,24 @@ export interface Pattern {
 
 const LARGEST_STRUCT = 128;
 const CURAND_STATE_BYTES = 48;
+const VECTORS: Record<number, string> = {
+  2: 'uchar2',
+  4: 'uchar4 or half2',
+  8: 'float2 or uint2',
+  16: 'float4 or uint4',
+};
+
+function fixForStructs(access: AccessProfile, step: number, workload: Workload): string {
+  if (step === CURAND_STATE_BYTES && workload.kernel.signature.includes('curandStateXORWOW'))
+    return "a curandState's fields cannot be split, so load it into a local variable once and store it once; or keep no states, and seed a curandStatePhilox4_32_10_t in the kernel that draws from it";
+  const fields = new Map(flowOf(access, workload).map(({ target, bytes }) => [target.low % step, bytes]));
+  const apart = 'keep each field in an array of its own (a struct of arrays)';
+  if (sum(fields.values(), (bytes) => bytes) < step) return `${apart}, so that only the bytes in use are moved`;
+  const piece = [16, 8, 4, 2].find((bytes) => step % bytes === 0 && bytes > access.bytes);
+  return piece && 2 * piece >= step
+    ? `each thread uses all ${step} bytes, so move them ${piece} at a time (as ${VECTORS[piece]}, or with alignas(${piece}) on the struct); or ${apart}`
+    : `${apart}, or let the block move whole structs through shared memory, with neighbouring threads on neighbouring words`;
+}
 
 /** Why a warp's addresses do not lie side by side, and what would make them. */
 export function patternOf(access: AccessProfile, workload: Workload): Pattern | undefined {
@@ -22,7 +42,6 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
   const { steps, bytes, examples, target } = access;
   const axis = (['x', 'y', 'z'] as const).find((_, index) => block[index]! > 1) ?? 'x';
   const step = steps[axis] === undefined ? undefined : Math.abs(steps[axis]);
-  const isUnit = (distance?: number): boolean => Math.abs(distance ?? 0) === bytes;
   const others = accesses.filter((other) => other.space === 'global' && other !== access);
 
   if (step === undefined) {
@@ -49,7 +68,10 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
   }
 
   const apart = `neighbouring threads are ${formatCount(step)} bytes apart`;
-  const along = (['y', 'z'] as const).find((name) => name !== axis && isUnit(steps[name]));
+  // A thread may own a few neighbouring elements of its row, as of a small tile.
+  const isAlongRow = (distance = 0): boolean =>
+    distance !== 0 && Math.abs(distance) <= (step > LARGEST_STRUCT ? 4 * bytes : bytes);
+  const along = (['y', 'z'] as const).find((name) => name !== axis && isAlongRow(steps[name]));
   if (along) {
     const wouldBreak = others.some(
       (other) =>
@@ -79,13 +101,8 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
       : 'let threadIdx.x select neighbouring elements, and step the loop by blockDim.x; if each thread must own a row, give the row to a warp, or store the data transposed';
     return { cause, fix, addsThreads };
   }
-  if (step <= LARGEST_STRUCT) {
-    const fix =
-      step === CURAND_STATE_BYTES && workload.kernel.signature.includes('curandStateXORWOW')
-        ? "a curandState's fields cannot be split, so load it into a local variable once and store it once; or keep no states, and seed a curandStatePhilox4_32_10_t in the kernel that draws from it"
-        : `keep each field in an array of its own (a struct of arrays), or, if all ${step} bytes are used, move them in aligned 16-byte pieces`;
-    return { cause: `${apart}, as in an array of ${step}-byte structs`, fix };
-  }
+  if (step <= LARGEST_STRUCT)
+    return { cause: `${apart}, as in an array of ${step}-byte structs`, fix: fixForStructs(access, step, workload) };
   return {
     cause: apart,
     fix: `let threadIdx.${axis} select the index that varies fastest in memory, or store the array transposed`,

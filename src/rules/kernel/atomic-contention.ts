@@ -11,6 +11,16 @@ import { byLine, type KernelRule } from './suspect.js';
 const LARGEST_PRIVATE_COPY = 48 * 1024;
 const FEWEST_PER_ADDRESS = 64;
 
+const IN_WARP = 'sum within each warp first (__reduce_add_sync, or __shfl_down_sync in a loop)';
+
+/** The next step, from those that the code has already taken. */
+function fixForOneAddress(updates: number, requests: number, blocks: number): string {
+  const inBlock = 'within the block through shared memory, and let one thread of each block do the atomic';
+  if (updates > 1.5 * requests) return `${IN_WARP}, then ${inBlock}`;
+  if (requests > 1.5 * blocks) return `each warp already has one update, so sum those ${inBlock}`;
+  return 'each block already has one update, so launch fewer blocks, and give each many elements with a grid-stride loop';
+}
+
 export const atomicContention: KernelRule = ({ accesses: all, grid, gpu }) =>
   byLine(all.filter(({ kind }) => kind === 'atomic')).flatMap((accesses) => {
     const main = maxBy(accesses, ({ lanes }) => lanes)!;
@@ -18,14 +28,13 @@ export const atomicContention: KernelRule = ({ accesses: all, grid, gpu }) =>
     const updates = sum(accesses, ({ lanes }) => lanes);
     const rivals = sum(accesses, (access) => access.rivals) / sum(accesses, ({ requests }) => requests);
     const places = spanOf(accesses, bytes) / bytes;
-    const inWarp = 'sum within each warp first (__reduce_add_sync, or __shfl_down_sync in a loop)';
     if (main.space === 'shared' || places * bytes > LARGEST_PRIVATE_COPY || updates < FEWEST_PER_ADDRESS * places) {
       if (rivals < 4) return [];
       return {
         source,
         message: `about ${significant(rivals, 2)} lanes of each warp update one address atomically`,
         evidence: ['they are served one after another'],
-        fix: `${inWarp}, and let one lane do the atomic`,
+        fix: `${IN_WARP}, and let one lane do the atomic`,
         remedy: (before) =>
           changeAccesses(before, accesses, (access) => ({
             ...access,
@@ -42,7 +51,11 @@ export const atomicContention: KernelRule = ({ accesses: all, grid, gpu }) =>
       evidence: ['the L2 cache applies the atomics on one line of memory one after another'],
       fix:
         places === 1
-          ? `${inWarp}, then within the block through shared memory, and let one thread of each block do the atomic`
+          ? fixForOneAddress(
+              updates,
+              sum(accesses, ({ requests }) => requests),
+              volumeOf(grid),
+            )
           : 'give each block its own copy in shared memory, with many elements for each thread, and add that to the global one at the end',
       remedy: (before) => changeAccesses(before, accesses, privatized),
     };

@@ -1,4 +1,4 @@
-import { isLibraryFile } from '../../ptx/source-lines.js';
+import { isLibraryFile, type SourceLine } from '../../ptx/source-lines.js';
 import type { Finding } from '../../results/result.js';
 import type { KernelRecord, Run } from '../../results/run.js';
 import { groupBy, maxBy } from '../../system/collections.js';
@@ -6,8 +6,8 @@ import { sum } from '../../system/numbers.js';
 import { apportion } from '../cost/apportion.js';
 import { COST } from '../cost/constants.js';
 import { timesOf } from '../cost/launch-times.js';
-import { lineKey } from '../finding.js';
-import type { KernelRule } from './suspect.js';
+import { lineKey, together } from '../finding.js';
+import type { KernelRule, Suspect } from './suspect.js';
 
 /** A finding is a warning from these shares of its kernel's time and of all kernels' time, and is dropped below the third. */
 const WARNING_SHARE = 0.15;
@@ -20,6 +20,17 @@ const OFTEN_MEANT_SHARE_OF_RUN = 0.1;
 const MOST_GROUPS = 24;
 /** Time beyond this many times the model's has some other cause than the model knows. */
 const MOST_SCALE = 2;
+
+interface Cost {
+  seconds: number;
+  perLaunch: number;
+}
+
+interface Charge extends Suspect, Cost {
+  rule: string;
+  /** The code that would have to change. */
+  blamed?: SourceLine;
+}
 
 /** Runs the rules on each kernel, and prices what they find. */
 export function diagnoseKernels(run: Run, rules: Record<string, KernelRule>): Finding[] {
@@ -41,7 +52,7 @@ function diagnose(
   const kernelSeconds = sum(times, ({ seconds }) => seconds);
   const weighed = times.slice(0, MOST_GROUPS);
   const weight = kernelSeconds / sum(weighed, ({ seconds }) => seconds);
-  const charges = weighed.flatMap(({ group, model, seconds }) => {
+  const charges = weighed.flatMap(({ group, model, seconds }): Charge[] => {
     const { workload, time } = model!;
     const all = Object.entries(rules).flatMap(([rule, find]) =>
       find(workload).map((suspect) => ({ rule, ...suspect })),
@@ -68,30 +79,35 @@ function diagnose(
       perLaunch: (gains[index]! * scale) / group.launches,
     }));
   });
-  return [...groupBy(charges, ({ rule, source }) => `${rule} ${lineKey(source)}`).values()].flatMap((alike) => {
-    const { rule, source, message, evidence, fix, isDoubtful, isOftenMeant, perLaunch, blamed, request } = maxBy(
-      alike,
-      ({ seconds }) => seconds,
-    )!;
-    const secondsLost = sum(alike, ({ seconds }) => seconds);
-    const share = secondsLost / kernelSeconds;
-    if (share < NOTE_SHARE) return [];
-    const isLarge =
-      share >= (isDoubtful ? DOUBTFUL_WARNING_SHARE : WARNING_SHARE) &&
-      secondsLost >= (isOftenMeant ? OFTEN_MEANT_SHARE_OF_RUN : WARNING_SHARE_OF_RUN) * allSeconds;
-    const isTheUsers = !blamed || !isLibraryFile(blamed.file);
-    const severity = isLarge && isTheUsers && perLaunch >= COST.launchSeconds / 2 ? 'warning' : 'note';
+  const isLarge = ({ isDoubtful, isOftenMeant, blamed }: Charge, { seconds, perLaunch }: Cost): boolean =>
+    seconds >= (isDoubtful ? DOUBTFUL_WARNING_SHARE : WARNING_SHARE) * kernelSeconds &&
+    seconds >= (isOftenMeant ? OFTEN_MEANT_SHARE_OF_RUN : WARNING_SHARE_OF_RUN) * allSeconds &&
+    perLaunch >= COST.launchSeconds / 2 &&
+    !(blamed && isLibraryFile(blamed.file));
+  const findingOf = (charge: Charge): Finding => {
+    const { rule, source, message, evidence, fix, seconds, request } = charge;
     return {
       rule,
-      severity,
+      severity: isLarge(charge, charge) ? 'warning' : 'note',
       ...source,
       kernel: kernel.name,
       message,
       evidence,
       fix,
-      secondsLost,
-      shareOfKernel: share,
+      secondsLost: seconds,
+      shareOfKernel: seconds / kernelSeconds,
       request,
     };
-  });
+  };
+  const lines = [...groupBy(charges, ({ rule, source }) => `${rule} ${lineKey(source)}`).values()].map((alike) => ({
+    ...maxBy(alike, ({ seconds }) => seconds)!,
+    seconds: sum(alike, ({ seconds }) => seconds),
+  }));
+  return [...groupBy(lines, ({ rule, fix }) => `${rule} ${fix}`).values()]
+    .flatMap((habit) => {
+      const worst = maxBy(habit, ({ seconds }) => seconds)!;
+      const perLaunch = sum(habit, (line) => line.perLaunch);
+      return together(habit.map(findingOf), (seconds) => isLarge(worst, { seconds, perLaunch }));
+    })
+    .filter(({ severity, shareOfKernel }) => severity !== 'note' || shareOfKernel! >= NOTE_SHARE);
 }

@@ -2,6 +2,7 @@ import type { AccessProfile, Stretch } from '../../results/profile.js';
 import { formatPercent, significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { scaleAccess, scaleStretch, type Workload } from '../cost/workload.js';
+import { lineKey } from '../finding.js';
 import type { KernelRule, Suspect } from './suspect.js';
 
 const MOST_SUSPECTS = 4;
@@ -80,12 +81,16 @@ export const divergentBranch: KernelRule = ({ stretches, accesses }) => {
     const idle = region.wasted / sum(inside, issued);
     // A lone lane that finishes a reduction, say, has no others to keep it company.
     const isOneArm = !branch!.loop && branch!.until - region.from <= 1 && idle > 0.9;
-    const kind = branch!.loop ? 'loop' : isPacked(region, accesses) ? 'packed' : 'mixed';
+    // The compiler puts a test before a loop, for the lanes that go round it no times.
+    const isLoop = [branch, ...inside.map((inner) => inner.branch)].some(
+      (other) => other?.loop && other.splits > 0 && lineKey(other.source) === lineKey(branch!.source),
+    );
+    const kind = isLoop ? 'loop' : isPacked(region, accesses) ? 'packed' : 'mixed';
     return {
       source: branch!.source,
-      message: `${formatPercent(idle)} of the lanes are idle ${branch!.loop ? 'in this loop' : 'under this branch'}`,
+      message: `${formatPercent(idle)} of the lanes are idle ${isLoop ? 'in this loop' : 'under this branch'}`,
       evidence: [
-        branch!.loop
+        isLoop
           ? `a warp goes round until its last lane is done, and on average ${significant((1 - idle) * region.width, 2)} are still working`
           : `it splits the warp ${formatPercent(branch!.splits / runs)} of the time, and the warp then runs each side in turn`,
       ],

@@ -3,7 +3,7 @@ import type { AccessProfile } from '../../results/profile.js';
 import { maxBy } from '../../system/collections.js';
 import { significant } from '../../system/format.js';
 import { range, sum } from '../../system/numbers.js';
-import { isOverPcie } from '../cost/memory-traffic.js';
+import { flowOf, isOverPcie } from '../cost/memory-traffic.js';
 import { changeAccesses } from '../cost/workload.js';
 import { VERBS } from '../finding.js';
 import { patternOf } from './access-pattern.js';
@@ -13,11 +13,16 @@ import { byLine, type KernelRule } from './suspect.js';
 const SECTORS_PER_LINE = LINE_BYTES / SECTOR_BYTES;
 const SECTORS_SHOWN = 5;
 
-function coalesced(access: AccessProfile): AccessProfile {
+/**
+ * The first access to reach a sector fetches it for all that follow, as for a struct's other fields. So what is still
+ * fetched after the fix is judged over all the accesses of its flow.
+ */
+function coalesced(access: AccessProfile, flow: AccessProfile[]): AccessProfile {
+  const used = sum(flow, ({ idealSectors }) => idealSectors) / sum(flow, ({ blockSectors }) => blockSectors);
   const sectors = access.idealSectors;
   const lines = Math.max(access.requests, sectors / SECTORS_PER_LINE);
-  const missedSectors = Math.min(access.missedSectors, sectors);
-  const blockSectors = Math.min(access.blockSectors, sectors);
+  const blockSectors = access.blockSectors * Math.min(1, used || 1);
+  const missedSectors = Math.min(access.missedSectors, Math.max(sectors, blockSectors));
   return {
     ...access,
     sectors,
@@ -25,7 +30,7 @@ function coalesced(access: AccessProfile): AccessProfile {
     wavefronts: 0,
     missedSectors,
     blockSectors,
-    missedLines: Math.min(access.missedLines, lines),
+    missedLines: Math.min(access.missedLines, Math.max(lines, missedSectors / SECTORS_PER_LINE)),
     blockPairs: Math.min(access.blockPairs, Math.max(blockSectors / 2, access.requests / 2)),
     steps: { x: access.bytes },
   };
@@ -70,7 +75,7 @@ export const uncoalescedAccess: KernelRule = (workload) => {
       fix: pattern.fix,
       isDoubtful: pattern.isDoubtful,
       remedy: (before) => {
-        const after = changeAccesses(before, accesses, coalesced);
+        const after = changeAccesses(before, accesses, (access) => coalesced(access, flowOf(access, workload)));
         return pattern.addsThreads ? spreadOut(after, 32) : after;
       },
     };

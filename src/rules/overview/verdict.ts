@@ -65,8 +65,11 @@ export function verdictOf(run: Run, time: Time | undefined, findings: Finding[])
   if (error) return `The result cannot be trusted: ${named(error)}.`;
   if (run.gaps.some(({ isFailure }) => isFailure))
     return 'Not all of the program could be checked; the cause is below.';
-  if (!time) return undefined;
   const [first, ...others] = findings.filter(({ severity }) => severity === 'warning');
+  if (!first && run.exit?.signal)
+    return `${run.exit.signal} ended the program, so only what had run by then was checked.`;
+  if (!first && run.exit?.status && run.kernels.length === 0) return 'The program failed before any kernel ran.';
+  if (!time) return undefined;
   if (!first) {
     const isMostlyStartUp = time.startUp > totalOf(time, ALL_PARTS) && !cutShortIn(run);
     const where = isMostlyStartUp ? "CUDA's start-up takes longer than all the rest" : whereTimeGoes(run, time);

@@ -1,4 +1,4 @@
-import type { Run } from '../../results/run.js';
+import { isDerailed, type Run } from '../../results/run.js';
 import type { Step } from '../../results/timeline.js';
 import { groupBy, remember } from '../../system/collections.js';
 import { crossesPcie } from '../cost/call-costs.js';
@@ -27,6 +27,8 @@ const known = new WeakMap<Run, Span[]>();
 
 export const spansOf = (run: Run): Span[] =>
   remember(known, run, () => {
+    // After a crash the program's waits fail, and its timers hold nothing of what they were meant to.
+    if (isDerailed(run) || run.mistakes.some(({ isFatal }) => isFatal)) return [];
     const timeline = Timeline.of(run);
     return [...groupBy(timeline.steps, ({ thread }) => thread).values()].flatMap((steps) => spansIn(steps, timeline));
   });

@@ -1,13 +1,12 @@
 import type { Gpu } from '../../gpus/models.js';
 import type { CallSite, Run } from '../../results/run.js';
 import type { Step, StepKind } from '../../results/timeline.js';
-import { groupBy, maxBy, remember } from '../../system/collections.js';
-import { formatSeconds, plural } from '../../system/format.js';
+import { groupBy, remember } from '../../system/collections.js';
 import { Intervals } from '../../system/intervals.js';
 import { sum } from '../../system/numbers.js';
 import { CALL, crossesPcie, movementSeconds } from '../cost/call-costs.js';
 import { stepsOf } from '../cost/schedule.js';
-import { lineKey, type RuleFinding, type Words } from '../finding.js';
+import { lineKey, type RuleFinding, together, type Words } from '../finding.js';
 
 /** A finding is a warning from this share of the time that CUDA takes, and from this many seconds. */
 const WARNING_SHARE = 0.1;
@@ -113,17 +112,8 @@ export class Timeline {
     };
   }
 
-  /** One habit may be spread over lines that each cost little. If they add up, the costliest warns for all. */
   together(findings: RuleFinding[]): RuleFinding[] {
-    const total = sum(findings, ({ secondsLost }) => secondsLost!);
-    const worst = maxBy(findings, ({ secondsLost }) => secondsLost!);
-    if (worst?.severity !== 'note' || !this.isLarge(total)) return findings;
-    const others = `with ${plural(findings.length - 1, 'other line')} like it, this costs about ${formatSeconds(total)}`;
-    return findings.with(findings.indexOf(worst), {
-      ...worst,
-      severity: 'warning',
-      evidence: [...worst.evidence, others],
-    });
+    return together(findings, (total) => this.isLarge(total));
   }
 
   private isLarge(secondsLost: number): boolean {

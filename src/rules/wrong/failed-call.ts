@@ -1,10 +1,17 @@
+import { groupBy } from '../../system/collections.js';
 import { plural } from '../../system/format.js';
-import type { RunRule } from '../finding.js';
+import { sum } from '../../system/numbers.js';
+import { lineKey, type RunRule } from '../finding.js';
 import { isLaunch } from './failed-launch.js';
 
-export const failedCall: RunRule = ({ failures }) =>
-  failures
-    .filter((failure) => !isLaunch(failure) && !failure.isAftermath)
+export const failedCall: RunRule = ({ failures }) => {
+  const own = failures.filter((failure) => !isLaunch(failure) && !failure.isAftermath);
+  // A helper's line is reached from many places, and is still one mistake.
+  const byLine = groupBy(own, ({ site, call, error, wasRead }) =>
+    site.source ? `${call} ${error} ${!wasRead} ${lineKey(site.source)}` : {},
+  );
+  return [...byLine.values()]
+    .map((alike) => ({ ...alike[0]!, times: sum(alike, ({ times }) => times) }))
     .map(({ call, error, site, times, refusal, wasRead, isDiscarded }) => ({
       // A status that is kept, or tested, may be an expected answer, as when a program tries for more memory.
       severity: !wasRead && isDiscarded !== false ? 'error' : 'note',
@@ -15,3 +22,4 @@ export const failedCall: RunRule = ({ failures }) =>
       ],
       fix: refusal?.fix || "check the call's arguments, and test the status that it returns",
     }));
+};

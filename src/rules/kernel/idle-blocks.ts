@@ -1,0 +1,37 @@
+import { volumeOf } from '../../gpus/shape.js';
+import { formatCount } from '../../system/format.js';
+import { scaleStretch, type Workload, warpsIn } from '../cost/workload.js';
+import type { KernelRule } from './suspect.js';
+
+const LEAST_IDLE_SHARE = 0.25;
+
+function withoutIdleBlocks(workload: Workload): Workload {
+  const { grid, stretches, idleShare } = workload;
+  const kept = 1 - idleShare;
+  // What every warp runs once is the test that sends the idle ones away.
+  const isRunByAll = (runs: number): boolean => Math.abs(runs / warpsIn(workload) - 1) < 0.01;
+  return {
+    ...workload,
+    grid: [Math.ceil(volumeOf(grid) * kept), 1, 1],
+    stretches: stretches.map((stretch) => (isRunByAll(stretch.runs) ? scaleStretch(stretch, kept, kept) : stretch)),
+    imbalance: Math.max(1, workload.imbalance * kept),
+    idleShare: 0,
+  };
+}
+
+export const idleBlocks: KernelRule = ({ grid, block, idleShare, accesses }) => {
+  if (idleShare < LEAST_IDLE_SHARE || accesses.length === 0) return [];
+  const [blocks, threads] = [volumeOf(grid), volumeOf(block)];
+  const working = Math.max(1, blocks * (1 - idleShare));
+  const countsThreads = Math.abs(Math.log2((working * threads) / blocks)) < 1;
+  return [
+    {
+      message: `only about ${formatCount(Number(working.toPrecision(idleShare > 0.9 ? 1 : 2)))} of the ${formatCount(blocks)} blocks have anything to do`,
+      evidence: ['the others end without touching memory, but the GPU must still start each of them'],
+      fix: countsThreads
+        ? `the grid counts blocks, not threads: launch (n + ${threads - 1}) / ${threads} blocks for n items`
+        : "size the grid to this launch's work, and add an offset to the index if that work does not start at 0",
+      remedy: withoutIdleBlocks,
+    },
+  ];
+};
