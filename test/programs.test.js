@@ -53,6 +53,11 @@ for (const [where, needs, onGpu] of [
       });
     }
 
+    test("conversions of fp8 agree with the toolkit's host code", async () => {
+      const { stdout, status } = await check([testFile('programs/fp8.cu')], { onGpu });
+      assert.deepEqual([stdout, status], ['0\n0\n', 0]);
+    });
+
     test("memlane's own kernels are right when called from C++, and quiet", async () => {
       const { stdout, result } = await check([testFile('programs/headers.cu'), '--nvcc=-O2'], { onGpu });
       assert.equal(stdout, 'copy 0\nshifted 0\nrows 0\ntranspose 0\nbatch 0\nbricks 0\nsurface 0\nmatmul 0\n');

@@ -1,7 +1,8 @@
 import { bitsOf, type PtxType } from '../../ptx/syntax.js';
 import { valueTypeOf } from '../compile/builder.js';
 import type { Value } from '../compile/value.js';
-import { fromHalf, isHalf, largestHalf, packHalves, roundBitsOff, toHalf } from './half.js';
+import { fromFp8, isFp8, toFp8 } from './fp8.js';
+import { fromHalf, halvesOf, isHalf, largestHalf, packHalves, roundBitsOff, toHalf } from './half.js';
 import { clampInteger } from './integer.js';
 import {
   type Exact,
@@ -88,9 +89,27 @@ function pack(step: Step, to: PtxType): Value {
   return bits === 16 ? both : both.or(step.get(3, 'b32').shl(2 * bits));
 }
 
+function convertFp8(step: Step, to: PtxType): Value {
+  const from = step.type;
+  const rectified = (value: Value): Value => (step.has('relu') ? value.le(0).pick(0, value) : value);
+  if (!step.has('rn')) step.refuse();
+  if (isFp8(from)) {
+    if (to !== 'f16x2') step.refuse();
+    const pair = step.get(1, 'b16');
+    return packHalves([pair, pair.shr(8)].map((bits) => toHalf(rectified(fromFp8(bits, from)), to)));
+  }
+  if (!step.has('satfinite') || (from !== 'f32' && !from.endsWith('16x2'))) step.refuse();
+  const floats =
+    from === 'f32' ? [step.get(2), step.get(1)] : halvesOf(step.get(1), from).map((half) => fromHalf(half, from));
+  const [low, high] = floats.map((value) => toFp8(rectified(value), to));
+  return low!.or(high!.shl(8));
+}
+
 export const CONVERT: Meanings = {
   cvt(step) {
     const to = step.types[0] ?? step.refuse();
+    if (step.types.length === 2 && step.types.some(isFp8))
+      return step.set(convertFp8(step, to), isFp8(to) ? 'b16' : 'b32');
     if (step.types.length < 2 || step.types.some((type) => type[0] === 'e') || step.type.endsWith('x2')) step.refuse();
     if (to === 'f32x2') step.refuse();
     if (step.has('pack')) return step.set(pack(step, to), 'b32');

@@ -41,7 +41,7 @@ export const fewBytesInFlight: KernelRule = (workload) => {
       source: main.source,
       message: `each thread has only ${formatBytes(Number(significant(perThread, 2)))} on the way from memory at a time`,
       evidence: [
-        `that is at most ${formatBytes(inFlight)} for each multiprocessor, and filling the memory's pipeline takes a steady ${formatBytes(needed)}`,
+        `that is at most ${formatBytes(inFlight)} for each multiprocessor, and filling the memory's pipeline takes a steady ${formatBytes(needed)}${inFlight < needed ? '' : ', although each warp has nothing on the way while it starts, computes or stores'}`,
       ],
       fix,
       // Where a barrier or other work follows each load, wider loads are a rewrite, and gain less than it seems.

@@ -17,7 +17,7 @@ function fixFor(workload: Workload, trips: number): string {
   if (trips < 2) return 'use more and smaller blocks, or do the work of several launches in one';
   if (foldsIntoOwnResult(workload))
     return "let a warp, or several blocks, share each thread's loop, and combine their parts (__shfl_down_sync, or atomicAdd); if the steps depend on each other, only more items in each launch can fill this GPU";
-  return `share the loop's iterations among at least ${formatCount(4 * workload.gpu.multiprocessors)} blocks (a grid-stride loop does this), or do many such launches' work in one; if the steps depend on each other, keep them on the CPU`;
+  return `share the loop's iterations among ${formatCount(capacityOf(workload))} or more such blocks (a grid-stride loop does this), or do many such launches' work in one; if the steps depend on each other, keep them on the CPU`;
 }
 
 function messageFor(workload: Workload): string {
