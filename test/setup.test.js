@@ -33,6 +33,13 @@ test('doctor says what each part enables, and how to get what is missing', async
   );
 });
 
+test("the numbered compiler that Debian's toolkit brings is found, the newest first", async () => {
+  const [, newest] = [9, 13].map((version) => file(`debian/g++-${version}`, '#!/bin/sh\necho 13.3.0\n'));
+  for (const name of readdirSync(dirname(newest))) chmodSync(join(dirname(newest), name), 0o755);
+  const { stdout } = await memlane(['doctor'], { env: { PATH: dirname(newest), CUDA_HOME: scratch, CXX: '' } });
+  assert.match(stdout, /yes compiler .*g\+\+-13/);
+});
+
 test('doctor judges versions, and says what works on another system', () => {
   const found = {
     system: 'linux x64',

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { once } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
-import { findProgram, runTool } from '../system/programs.js';
+import { findProgram, pathFolders, runTool } from '../system/programs.js';
 
 /** Finding the CUDA toolkit's programs and files, and the host compiler. */
 
@@ -119,7 +119,12 @@ export async function requireCupti(): Promise<Cupti> {
 
 const compilerNames = (): string[] => (process.env.CXX ? [process.env.CXX] : ['g++', 'c++', 'clang++']);
 
-export const findHostCompiler = (): string | undefined => compilerNames().map(findProgram).find(Boolean);
+/** Debian's toolkit brings a compiler such as g++-13, and no plain g++. */
+const numberedCompilers = (): string[] =>
+  process.env.CXX ? [] : pathFolders().flatMap((folder) => entriesOf(folder, /^g\+\+-\d+$/));
+
+export const findHostCompiler = (): string | undefined =>
+  compilerNames().map(findProgram).find(Boolean) ?? numberedCompilers().map(findProgram).find(Boolean);
 
 export function requireHostCompiler(): string {
   const found = findHostCompiler();

@@ -12,10 +12,11 @@ function isExecutable(path: string): boolean {
   }
 }
 
+export const pathFolders = (): string[] => (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+
 /** Where a shell would find this program. */
 export function findProgram(name: string): string | undefined {
-  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-  return (name.includes('/') ? [name] : folders.map((folder) => join(folder, name))).find(isExecutable);
+  return (name.includes('/') ? [name] : pathFolders().map((folder) => join(folder, name))).find(isExecutable);
 }
 
 export interface ToolOptions {
