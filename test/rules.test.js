@@ -533,3 +533,23 @@ int main() { half2 *values; cudaMalloc(&values, 128), cudaMemset(values, 0, 128)
   );
   assert.equal((await check([source])).stdout, '600');
 });
+
+test('a race names threads of two warps, even where the writer read the word last', NVCC, async () => {
+  const body = `__shared__ volatile float s; if (i == 0) s = 1; __syncthreads();
+float v = s; if (i >= 32) out[i] = v; else { for (int k = 0; k < n; k++) v += in[k];
+if (i == 0) s = v; }`;
+  const [reader, writer] = findingOf(await checkKernel(body, '1, 256', 1), 'shared-race').evidence[0].match(
+    /(?<=thread )\d+/g,
+  );
+  assert.ok(reader >= 32 && writer < 32, `${reader} ${writer}`);
+});
+
+test('scattered accesses and local tables get the advice that fits them', NVCC, async () => {
+  const fixOf = async (body, rule) => findingOf(await checkKernel(body, '4096, 256', 64), rule).fix;
+  const scatter = (statement) =>
+    `float s = 0; unsigned x = i; for (int k = 0; k < n; k++) x = x * x * 2654435761u + i, ${statement}; out[i] = s;`;
+  assert.match(await fixOf(scatter('s += in[x >> 20]'), 'uncoalesced-access'), /within 16 KiB/);
+  assert.match(await fixOf(scatter('atomicAdd(out + (x >> 10), 1)'), 'uncoalesced-access'), /as in a histogram/);
+  const table = 'float t[64]; _Pragma("unroll") for (int k = 0; k < 64; k++) t[k] = k * n; out[i] = t[(i * 7) % n];';
+  assert.match(await fixOf(table, 'local-memory'), /^index it only with constants/);
+});

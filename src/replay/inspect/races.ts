@@ -11,10 +11,12 @@ enum Field {
   Warps,
   Bytes,
   Thread,
+  /** Of several readers, one from another warp than `Thread`'s. */
+  EarlierThread,
   Site,
   Value,
 }
-const FIELDS = 6;
+const FIELDS = 7;
 
 /**
  * Finds two warps that use one byte of shared memory with no barrier between, where at least one writes, and two lanes
@@ -77,8 +79,10 @@ export class RaceInspector implements Inspector {
         }
         const at = kind === 'load' ? read : write;
         const joins = shadow[at] === epoch && shadow[at + Field.Bytes] === used && (kind === 'load' || isAlike);
-        // Of several readers, one from another warp than the next writer's is the one to name.
-        if (!joins || (shadow[at + Field.Warps]! & warp) === 0) shadow[at + Field.Thread] = thread;
+        if (!joins || (shadow[at + Field.Warps]! & warp) === 0) {
+          shadow[at + Field.EarlierThread] = joins ? shadow[at + Field.Thread]! : thread;
+          shadow[at + Field.Thread] = thread;
+        }
         shadow[at + Field.Warps] = joins ? shadow[at + Field.Warps]! | warp : warp;
         shadow[at + Field.Epoch] = epoch;
         shadow[at + Field.Bytes] = used;
@@ -94,7 +98,11 @@ export class RaceInspector implements Inspector {
   }
 
   private report({ site, frame }: Request, thread: number, address: number, shadow: Int32Array, at: number): void {
-    const other = { site: this.sites[shadow[at + Field.Site]!]!, thread: shadow[at + Field.Thread]! };
+    const isOwnWarp = shadow[at + Field.Thread]! >> 5 === thread >> 5;
+    const other = {
+      site: this.sites[shadow[at + Field.Site]!]!,
+      thread: shadow[at + (isOwnWarp ? Field.EarlierThread : Field.Thread)]!,
+    };
     const lines = [site, other.site].map(({ source, ptxLine }) => source?.line ?? ptxLine);
     const key = lines.sort().join();
     if (this.found.has(key)) return;

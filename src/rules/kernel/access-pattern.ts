@@ -1,11 +1,12 @@
 import { SECTOR_BYTES } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
-import { formatCount } from '../../system/format.js';
+import { formatBytes, formatCount } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
-import { flowOf } from '../cost/memory-traffic.js';
+import { flowOf, spanOf } from '../cost/memory-traffic.js';
 import type { Workload } from '../cost/workload.js';
 import { lineKey } from '../finding.js';
 import { isGridSmall } from './spread.js';
+import { LARGEST_PRIVATE_COPY } from './suspect.js';
 
 export interface Pattern {
   cause: string;
@@ -23,6 +24,16 @@ const VECTORS: Record<number, string> = {
   8: 'float2 or uint2',
   16: 'float4 or uint4',
 };
+
+function fixForScatter(access: AccessProfile, workload: Workload): string {
+  const sort = 'sort or bin the indices so that neighbouring threads use neighbouring elements';
+  const span = spanOf(flowOf(access, workload));
+  if (access.kind === 'atomic')
+    return `if a block's updates fall in a small table, as in a histogram, make them in shared memory and add that table once at the end; otherwise ${sort}`;
+  return access.kind === 'load' && span <= LARGEST_PRIVATE_COPY
+    ? `they all lie within ${formatBytes(span)}, so copy that table to shared memory once for each block, and give the block many elements`
+    : `${sort}, or give each warp one row or list to walk`;
+}
 
 function fixForStructs(access: AccessProfile, step: number, workload: Workload): string {
   if (step === CURAND_STATE_BYTES && workload.kernel.signature.includes('curandStateXORWOW'))
@@ -44,11 +55,8 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
   const step = steps[axis] === undefined ? undefined : Math.abs(steps[axis]);
   const others = accesses.filter((other) => other.space === 'global' && other !== access);
 
-  if (step === undefined) {
-    const fix =
-      'sort or bin the indices so that neighbouring threads use neighbouring elements, or give each warp one row or list to walk';
-    return { cause: "the threads' addresses are scattered", fix, isDoubtful: true };
-  }
+  if (step === undefined)
+    return { cause: "the threads' addresses are scattered", fix: fixForScatter(access, workload), isDoubtful: true };
   if (
     step <= bytes &&
     block[0] % 32 !== 0 &&

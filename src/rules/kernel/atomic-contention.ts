@@ -5,10 +5,8 @@ import { formatBytes, formatCount, significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { spanOf } from '../cost/memory-traffic.js';
 import { changeAccesses, scaleAccess } from '../cost/workload.js';
-import { byLine, type KernelRule } from './suspect.js';
+import { byLine, type KernelRule, LARGEST_PRIVATE_COPY } from './suspect.js';
 
-/** What each block could keep a copy of in shared memory. */
-const LARGEST_PRIVATE_COPY = 48 * 1024;
 const FEWEST_PER_ADDRESS = 64;
 
 const IN_WARP = 'sum within each warp first (__reduce_add_sync, or __shfl_down_sync in a loop)';

@@ -17,9 +17,9 @@ function variables(workload: Workload): Suspect[] {
   const main = maxBy(loads, ({ lines }) => lines)!;
   const bytes = spanOf(local);
   const trips = `each thread makes ${formatCount(sum(local, ({ requests }) => requests) / warpsIn(workload))} trips to memory for it`;
-  const indexed = local.filter((access) => access.steps.loop || spanOf([access], 0) > access.bytes);
+  const indexed = loads.filter((access) => access.steps.loop || spanOf([access], 0) > access.bytes);
   const isIndexed =
-    sum(indexed, ({ requests }) => requests) > LEAST_INDEXED_SHARE * sum(local, ({ requests }) => requests);
+    sum(indexed, ({ requests }) => requests) > LEAST_INDEXED_SHARE * sum(loads, ({ requests }) => requests);
   return [
     {
       source: main.source,

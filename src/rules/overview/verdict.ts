@@ -66,14 +66,14 @@ export function verdictOf(run: Run, time: Time | undefined, findings: Finding[])
   if (run.gaps.some(({ isFailure }) => isFailure))
     return 'Not all of the program could be checked; the cause is below.';
   const [first, ...others] = findings.filter(({ severity }) => severity === 'warning');
-  if (!first && run.exit?.signal)
-    return `${run.exit.signal} ended the program, so only what had run by then was checked.`;
-  if (!first && run.exit?.status && run.kernels.length === 0) return 'The program failed before any kernel ran.';
+  const signal = run.exit?.signal;
+  if (!first && run.exit?.status && run.kernels.length === 0)
+    return `${signal ? `${signal} ended the program` : 'The program failed'} before any kernel ran.`;
   if (!time) return undefined;
   if (!first) {
     const isMostlyStartUp = time.startUp > totalOf(time, ALL_PARTS) && !cutShortIn(run);
     const where = isMostlyStartUp ? "CUDA's start-up takes longer than all the rest" : whereTimeGoes(run, time);
-    return `${where}, and nothing found is worth fixing.`;
+    return `${where}, and nothing found is worth fixing${signal ? ` in what ran before ${signal}` : ''}.`;
   }
   const isAboutTimer = first.secondsLost === undefined && first.rule !== 'leak';
   const then = others.length > 0 ? `, then ${plural(others.length, 'other warning')}` : '';
