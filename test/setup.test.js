@@ -93,6 +93,18 @@ test("a toolkit laid out as NVIDIA's wheels is found, and builds programs", {
   assert.match((await memlane(['doctor'], { env })).stdout, /yes CUPTI .*site\/nvidia\/cu13\/lib\/libcupti.so.13/);
 });
 
+test('a ptxas that is killed is no fault of the code, and is asked again next time', async () => {
+  const tool = (name, script) => chmodSync(file(`killed/bin/${name}`, `#!/bin/sh\n${script}\n`), 0o755);
+  const run = () =>
+    check([testFile('../examples/transpose.ptx'), ...LAUNCH], { env: { CUDA_HOME: join(scratch, 'killed') } });
+  tool('nvcc', 'exit');
+  tool('ptxas', 'kill -INT $$');
+  const killed = await run();
+  assert.deepEqual([killed.status, killed.result.kernels[0].registersPerThread], [0, undefined]);
+  tool('ptxas', 'echo "ptxas error: asked again" >&2; exit 1');
+  assert.match((await run()).stderr, /asked again/);
+});
+
 test('first runs at once share a cache, which is bounded and can be deleted', NVCC, async () => {
   const env = { MEMLANE_CACHE: join(scratch, 'cache') };
   const [stale, foreign] = [`built-${'0'.repeat(32)}`, 'notes'].map((name) => file(`cache/${name}/output`, ''));

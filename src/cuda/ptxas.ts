@@ -13,6 +13,9 @@ export type Assembled = Pick<KernelResources, 'registersPerThread' | 'localBytes
 /** A larger module is mostly a library's kernels that never run, so only those that do are assembled. */
 const LARGEST_WHOLE_MODULE = 300_000;
 
+/** A ptxas that ends with no complaint was killed, as by Ctrl-C. That says nothing of the code, and is not cached. */
+const KILLED = new Error('ptxas was killed');
+
 const reports = new WeakMap<PtxModule, Map<string, Promise<string>>>();
 
 /** What ptxas says that a kernel needs. Gives nothing where there is no ptxas, or it is too old for the PTX or GPU. */
@@ -46,6 +49,7 @@ async function reportOn(module: PtxModule, text: string, capability: number, onl
       : { ok: true, stderr: '' };
     if (!ok && !/Unsupported \.(version|target)|not defined for option|Unresolved extern/.test(stderr)) {
       const complaints = stderr.split('\n').filter((line) => /error|fatal/.test(line));
+      if (complaints.length === 0) throw KILLED;
       throw new MemlaneError(
         `ptxas refuses the device code:\n${complaints.slice(0, 10).join('\n')}`,
         'no GPU could run it as it is: fix what ptxas names',
@@ -53,6 +57,8 @@ async function reportOn(module: PtxModule, text: string, capability: number, onl
     }
     for (const name of ['kernels.ptx', 'kernels.cubin']) rmSync(join(cwd, name), { force: true });
     writeFileSync(join(cwd, 'report.txt'), stderr);
+  }).catch((thrown) => {
+    if (thrown !== KILLED) throw thrown;
   });
-  return readFileSync(join(folder, 'report.txt'), 'utf8');
+  return folder ? readFileSync(join(folder, 'report.txt'), 'utf8') : '';
 }
