@@ -66,6 +66,7 @@ const PATTERNS = {
     'int at = (blockIdx.x / 512 * 64 + threadIdx.y) * 1024 + blockIdx.x % 512 * 2 + threadIdx.x; out[at] = in[at];',
     '(2, 64)',
   ],
+  'blockDim.x is 1, so': ['out[threadIdx.y * 4096 + blockIdx.x] = 1;', '(1, 256)'],
   'starts 4 bytes into a sector': ['for (int k = 0; k < n; k++) out[(i + k * 4096) % 65536 + 1] = k;', 256],
 };
 
@@ -551,5 +552,5 @@ test('scattered accesses and local tables get the advice that fits them', NVCC, 
   assert.match(await fixOf(scatter('s += in[x >> 20]'), 'uncoalesced-access'), /within 16 KiB/);
   assert.match(await fixOf(scatter('atomicAdd(out + (x >> 10), 1)'), 'uncoalesced-access'), /as in a histogram/);
   const table = 'float t[64]; _Pragma("unroll") for (int k = 0; k < 64; k++) t[k] = k * n; out[i] = t[(i * 7) % n];';
-  assert.match(await fixOf(table, 'local-memory'), /^index it only with constants/);
+  assert.match(await fixOf(table, 'local-memory'), /declare it __device__ const.*index it only with constants/);
 });

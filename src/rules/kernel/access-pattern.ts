@@ -103,7 +103,8 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
     (step > LARGEST_STRUCT || twins.every((twin) => twin.bytes === bytes));
   if (isUnrolledWalk || (steps.loop && Math.abs(steps.loop) < step)) {
     const cause = `${apart}, each walking through a part of its own`;
-    const addsThreads = isGridSmall(workload) && step >= 32 * bytes;
+    // Where few lanes work, little is wasted, and the gain of more threads is not this line's.
+    const addsThreads = isGridSmall(workload) && step >= 32 * bytes && access.sectors >= 2 * access.idealSectors;
     const fix = addsThreads
       ? "give each thread's row or part to a warp: launch 32 times the threads, let lane i take elements i, i + 32 and so on, and combine any sums with __shfl_down_sync"
       : 'let threadIdx.x select neighbouring elements, and step the loop by blockDim.x; if each thread must own a row, give the row to a warp, or store the data transposed';
@@ -111,8 +112,13 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
   }
   if (step <= LARGEST_STRUCT)
     return { cause: `${apart}, as in an array of ${step}-byte structs`, fix: fixForStructs(access, step, workload) };
+  if (axis !== 'x')
+    return {
+      cause: `${apart}: blockDim.x is 1, so a warp runs along ${axis}`,
+      fix: `make blockDim.x 32, with threadIdx.x selecting the index that varies fastest in memory, and shrink blockDim.${axis} to match`,
+    };
   return {
     cause: apart,
-    fix: `let threadIdx.${axis} select the index that varies fastest in memory, or store the array transposed`,
+    fix: 'let threadIdx.x select the index that varies fastest in memory, or store the array transposed',
   };
 }

@@ -1,3 +1,4 @@
+import type { AccessProfile } from '../../results/profile.js';
 import { maxBy } from '../../system/collections.js';
 import { formatBytes, formatCount } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
@@ -8,6 +9,21 @@ import type { KernelRule, Suspect } from './suspect.js';
 /** Registers cannot hold much more of one array than this. */
 const LARGEST_ARRAY_IN_REGISTERS = 512;
 const LEAST_INDEXED_SHARE = 0.1;
+
+const INLINE =
+  'let the compiler inline the calls that take it by reference (a switch in place of virtual functions, a loop in place of recursion), and index arrays only with constants';
+
+function fixForArray(local: AccessProfile[], bytes: number): string {
+  const requestsTo = (wanted: AccessProfile['kind']): number =>
+    sum(local, ({ kind, requests }) => (kind === wanted ? requests : 0));
+  const shrink =
+    bytes > LARGEST_ARRAY_IN_REGISTERS
+      ? 'it is too large for registers, so let a warp share one copy in shared memory, or keep less of it at once: fuse the loops that fill and use it, or recompute its values'
+      : 'index it only with constants (#pragma unroll on loops of a fixed length, and a select in place of a computed index), or move it to shared memory as array[i][threadIdx.x]';
+  return requestsTo('store') > 2 * requestsTo('load')
+    ? `each thread writes more of it than it reads: if it is the same table for all, declare it __device__ const outside the kernel; otherwise ${shrink}`
+    : shrink;
+}
 
 function variables(workload: Workload): Suspect[] {
   const local = workload.accesses.filter(({ space }) => space === 'local');
@@ -29,9 +45,7 @@ function variables(workload: Workload): Suspect[] {
           ? `registers cannot be indexed at run time, so ${trips}`
           : `a variable leaves the registers if its address goes to a call that is not inlined, or if it is indexed at run time, so ${trips}`,
       ],
-      fix: isIndexed
-        ? 'index it only with constants (#pragma unroll on loops of a fixed length, and a select in place of a computed index), or move it to shared memory as array[i][threadIdx.x]'
-        : 'let the compiler inline the calls that take it by reference (a switch in place of virtual functions, a loop in place of recursion), and index arrays only with constants',
+      fix: isIndexed ? fixForArray(local, bytes) : INLINE,
       isDoubtful: bytes > LARGEST_ARRAY_IN_REGISTERS,
       remedy: (before) => changeAccesses(before, local, () => []),
     },
