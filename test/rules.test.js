@@ -554,3 +554,24 @@ test('scattered accesses and local tables get the advice that fits them', NVCC, 
   const table = 'float t[64]; _Pragma("unroll") for (int k = 0; k < 64; k++) t[k] = k * n; out[i] = t[(i * 7) % n];';
   assert.match(await fixOf(table, 'local-memory'), /declare it __device__ const.*index it only with constants/);
 });
+
+test('under --quick, a launch that is sized by an earlier result raises no error', NVCC, async () => {
+  const source = file(
+    'counted.cu',
+    `__global__ void count(int *total) { *total = 1; }
+#define FETCH cudaMemcpy(&blocks, total, 4, cudaMemcpyDeviceToHost)
+int main() {
+  int *total, blocks = 0;
+  ALLOCATE(&total, 4), cudaMemset(total, 0, 4);
+  count<<<1, FIRST>>>(total), cudaDeviceSynchronize();
+  READ;
+  count<<<blocks, 1>>>(total);
+}`,
+  );
+  const errorsWith = async (allocate, read, first = 1) => {
+    const { result } = await check([source, '--quick', `-DALLOCATE=${allocate}`, `-DREAD=${read}`, `-DFIRST=${first}`]);
+    return result.findings.filter(({ severity }) => severity === 'error').map(({ line }) => line);
+  };
+  assert.deepEqual(await errorsWith('cudaMallocManaged', 'blocks=*total'), []);
+  assert.deepEqual(await errorsWith('cudaMalloc', 'FETCH', 2048), [6]);
+});

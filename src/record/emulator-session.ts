@@ -1,12 +1,14 @@
 import type { KernelResources } from '../gpus/launch-limits.js';
 import type { PtxFunction } from '../ptx/syntax.js';
 import { addFailure, addGap, type KernelRecord, type Run } from '../results/run.js';
+import { isOnHost } from '../results/timeline.js';
 import { Call } from '../runtime/call.js';
 import { Context, type Setting } from '../runtime/context.js';
 import type { Witness } from '../runtime/host.js';
 import { answer } from '../runtime/runtime.js';
 import { NON_BLOCKING } from '../runtime/streams.js';
 import { remember } from '../system/collections.js';
+import { wordsOf } from './argument-words.js';
 import type { Connection, Session } from './connection.js';
 import { emulatorSource, runEmulated } from './emulated-launches.js';
 import type { LaunchLog } from './launch-log.js';
@@ -50,12 +52,18 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
     async launch(launch, site) {
       const { group, outcome } = await runEmulated(stage, records.get(launch.kernel.entry)!, launch, site);
       addStep(run, { ...occasion, site }, { kind: 'launch', group, stream: workingStreamId() });
+      const isOnHostToo = (word: bigint): boolean => (context.memory.at(word)?.memory ?? 'device') !== 'device';
+      if (run.isQuick) run.hasReadVoid ||= wordsOf(launch.arguments).some(isOnHostToo);
       return outcome;
     },
     failed: (failure, code) => addFailure(run, { ...failure, kernel: code && records.get(code.entry) }),
     allocated: (allocation) => log.blanks.add(allocation),
     wrote: (address, bytes) => log.blanks.wrote(address, bytes),
-    did: (details) => void addStep(run, occasion, { stream: workingStreamId(), ...details }),
+    did(details) {
+      const isDownload = details.kind === 'copy' && isOnHost(details.movement!.to);
+      if (run.isQuick && isDownload) run.hasReadVoid ||= records.size > 0;
+      addStep(run, occasion, { stream: workingStreamId(), ...details });
+    },
     missed: (gap) => addGap(run, gap),
   };
   const context = new Context(

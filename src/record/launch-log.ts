@@ -237,7 +237,7 @@ export class LaunchLog {
     const key = [mistake.kind, mistake.source.file, mistake.source.line, mistake.access?.kind].join();
     if (this.mistakesSeen.has(key) || isDerailed(this.run) || !this.options.isWanted(mistake.kernel.name)) return;
     this.mistakesSeen.add(key);
-    this.run.mistakes.push(mistake);
+    this.run.mistakes.push({ ...mistake, isUnsure: this.run.hasReadVoid });
   }
 
   /** Notes all that the real execution of a launch on the emulator has shown. */

@@ -11,6 +11,8 @@ export interface Run {
   gpu: Gpu;
   /** With `--quick`, only the replayed blocks ran, so nothing that depends on the program's data can be trusted. */
   isQuick: boolean;
+  /** With `--quick`: whether the host may by now have read results that no kernel computed. */
+  hasReadVoid?: boolean;
   kernels: KernelRecord[];
   /** The kernels in the user's own files that never ran. */
   unlaunchedKernels: { name: string; source: SourceLine }[];
@@ -88,6 +90,11 @@ export interface Allocation {
   initializedBytes?: number;
 }
 
+export interface Unsure {
+  /** Whether it came after `Run.hasReadVoid`, and so may be only a consequence of `--quick`. */
+  isUnsure?: boolean;
+}
+
 export type MistakeKind =
   | 'out-of-bounds'
   | 'misaligned'
@@ -105,7 +112,7 @@ export type MistakeKind =
   | 'uninitialized';
 
 /** Something that a kernel did which makes its result wrong or undefined. */
-export interface Mistake {
+export interface Mistake extends Unsure {
   kind: MistakeKind;
   kernel: KernelRecord;
   source: SourceLine;
@@ -122,7 +129,7 @@ export interface Mistake {
   isFatal: boolean;
 }
 
-export interface FailedCall {
+export interface FailedCall extends Unsure {
   call: string;
   /** Such as `cudaErrorInvalidValue`. */
   error: string;
@@ -163,7 +170,7 @@ export function addFailure(run: Run, failure: Omit<FailedCall, 'times'>): void {
   );
   for (const other of failures) other.isLatest = other === known;
   if (known) known.times++;
-  else failures.push({ ...failure, times: 1, isLatest: true });
+  else failures.push({ ...failure, times: 1, isLatest: true, isUnsure: run.hasReadVoid });
 }
 
 export const contains = ({ address, bytes }: Pick<Allocation, 'address' | 'bytes'>, inside: bigint): boolean =>

@@ -20,6 +20,7 @@ type Part = keyof typeof PARTS;
 
 const ALL_PARTS = Object.keys(PARTS) as Part[];
 const LONGEST_NAME = 60;
+const TIMER_RULES = ['unsynchronized-timer', 'timed-warm-up', 'timed-overhead', 'cache-resident', 'idle-kernel'];
 
 const totalOf = (time: Time, parts: Part[]): number => sum(parts, (part) => time[part]);
 
@@ -75,7 +76,7 @@ export function verdictOf(run: Run, time: Time | undefined, findings: Finding[])
     const where = isMostlyStartUp ? "CUDA's start-up takes longer than all the rest" : whereTimeGoes(run, time);
     return `${where}, and nothing found is worth fixing${signal ? ` in what ran before ${signal}` : ''}.`;
   }
-  const isAboutTimer = first.secondsLost === undefined && first.rule !== 'leak';
+  const isAboutTimer = TIMER_RULES.includes(first.rule);
   const then = others.length > 0 ? `, then ${plural(others.length, 'other warning')}` : '';
   return `${whereTimeGoes(run, time)}. ${isAboutTimer ? 'Its own timing misleads' : 'Fix first'}: ${named(first)}${then}.`;
 }

@@ -1,8 +1,8 @@
 import type { Triple } from '../../gpus/shape.js';
-import type { Mistake, MistakeKind } from '../../results/run.js';
+import type { Mistake, MistakeKind, Unsure } from '../../results/run.js';
 import { variableName } from '../../system/demangle.js';
 import { formatCount } from '../../system/format.js';
-import { atSite, type RunRule, VERBS, type Words } from '../finding.js';
+import { atSite, type RuleFinding, type RunRule, VERBS, type Words } from '../finding.js';
 
 export const indexText = ([x, y, z]: Triple): string =>
   y === 0 && z === 0 ? `${x}` : `(${z === 0 ? [x, y].join(', ') : [x, y, z].join(', ')})`;
@@ -24,10 +24,19 @@ export function targetText({ space, bytes, allocation, name }: NonNullable<Mista
   );
 }
 
+/** What may follow from `--quick` alone is no error. */
+export function hedged(finding: RuleFinding, { isUnsure }: Unsure): RuleFinding {
+  if (!isUnsure || finding.severity !== 'error') return finding;
+  const doubt = 'the host had read results that mean nothing under --quick, so check again without it';
+  return { ...finding, severity: 'warning', evidence: [...finding.evidence, doubt] };
+}
+
 /** A rule that makes an error of each mistake of some kinds. */
 export const mistakeRule =
   (kinds: MistakeKind[], describe: (mistake: Mistake) => Words): RunRule =>
   ({ mistakes }) =>
     mistakes
       .filter(({ kind }) => kinds.includes(kind))
-      .map((mistake) => ({ severity: 'error', ...mistake.source, kernel: mistake.kernel.name, ...describe(mistake) }));
+      .map((mistake) =>
+        hedged({ severity: 'error', ...mistake.source, kernel: mistake.kernel.name, ...describe(mistake) }, mistake),
+      );

@@ -1,8 +1,24 @@
+import type { FailedCall } from '../../results/run.js';
 import { groupBy } from '../../system/collections.js';
 import { plural } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
-import { lineKey, type RunRule } from '../finding.js';
+import { lineKey, type RuleFinding, type RunRule } from '../finding.js';
+import { hedged } from './describe.js';
 import { isLaunch } from './failed-launch.js';
+
+function findingOf({ call, error, site, refusal, wasRead, isDiscarded }: FailedCall, times: number): RuleFinding {
+  // A status that is kept, or tested, may be an expected answer, as when a program tries for more memory.
+  const isIgnored = !wasRead && isDiscarded !== false;
+  return {
+    severity: isIgnored ? 'error' : 'note',
+    ...site.source,
+    message: `${call} failed${refusal ? `: ${refusal.reason}` : ` with ${error}`}`,
+    evidence: [
+      `${plural(times, 'call')} returned ${error}${isIgnored ? ', and the program went on without looking' : ''}`,
+    ],
+    fix: refusal?.fix || "check the call's arguments, and test the status that it returns",
+  };
+}
 
 export const failedCall: RunRule = ({ failures }) => {
   const own = failures.filter((failure) => !isLaunch(failure) && !failure.isAftermath);
@@ -10,16 +26,13 @@ export const failedCall: RunRule = ({ failures }) => {
   const byLine = groupBy(own, ({ site, call, error, wasRead }) =>
     site.source ? `${call} ${error} ${!wasRead} ${lineKey(site.source)}` : {},
   );
-  return [...byLine.values()]
-    .map((alike) => ({ ...alike[0]!, times: sum(alike, ({ times }) => times) }))
-    .map(({ call, error, site, times, refusal, wasRead, isDiscarded }) => ({
-      // A status that is kept, or tested, may be an expected answer, as when a program tries for more memory.
-      severity: !wasRead && isDiscarded !== false ? 'error' : 'note',
-      ...site.source,
-      message: `${call} failed${refusal ? `: ${refusal.reason}` : ` with ${error}`}`,
-      evidence: [
-        `${plural(times, 'call')} returned ${error}${wasRead || isDiscarded === false ? '' : ', and the program went on without looking'}`,
-      ],
-      fix: refusal?.fix || "check the call's arguments, and test the status that it returns",
-    }));
+  return [...byLine.values()].map((alike) =>
+    hedged(
+      findingOf(
+        alike[0]!,
+        sum(alike, ({ times }) => times),
+      ),
+      alike[0]!,
+    ),
+  );
 };

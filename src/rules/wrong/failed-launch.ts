@@ -1,7 +1,7 @@
 import type { FailedCall, MistakeKind } from '../../results/run.js';
 import { plural } from '../../system/format.js';
 import type { RuleFinding, RunRule } from '../finding.js';
-import { mistakeRule, whoDid } from './describe.js';
+import { hedged, mistakeRule, whoDid } from './describe.js';
 
 const STOPS: Partial<Record<MistakeKind, [message: string, fix: string]>> = {
   assert: ['an assertion fails', 'make the condition hold'],
@@ -27,16 +27,21 @@ export const isLaunch = ({ call, kernel }: FailedCall): boolean =>
 export const failedLaunch: RunRule = (run) => {
   const refused = run.failures
     .filter((failure) => isLaunch(failure) && !failure.isAftermath)
-    .map(
-      ({ kernel, site, error, refusal, times, wasRead }): RuleFinding => ({
-        // A program that saw the error and still ended well was trying what works.
-        severity: wasRead && run.exit?.status === 0 && !run.isQuick ? 'note' : 'error',
-        ...(site.source ?? kernel?.source),
-        kernel: kernel?.name,
-        message: `${kernel?.name ?? 'a kernel'} never ran: ${refusal?.reason ?? `its launch failed with ${error}`}`,
-        evidence: [`${plural(times, 'launch', 'launches')} failed with ${error}, which only cudaGetLastError() shows`],
-        fix: refusal?.fix || "check the launch's shape and stream, and call cudaGetLastError() after it",
-      }),
+    .map(({ kernel, site, error, refusal, times, wasRead, isUnsure }) =>
+      hedged(
+        {
+          // A program that saw the error and still ended well was trying what works.
+          severity: wasRead && run.exit?.status === 0 && !run.isQuick ? 'note' : 'error',
+          ...(site.source ?? kernel?.source),
+          kernel: kernel?.name,
+          message: `${kernel?.name ?? 'a kernel'} never ran: ${refusal?.reason ?? `its launch failed with ${error}`}`,
+          evidence: [
+            `${plural(times, 'launch', 'launches')} failed with ${error}, which only cudaGetLastError() shows`,
+          ],
+          fix: refusal?.fix || "check the launch's shape and stream, and call cudaGetLastError() after it",
+        },
+        { isUnsure },
+      ),
     );
   const isExplained = run.mistakes.some(({ kind, isFatal }) => isFatal || kind === 'out-of-bounds');
   const crashes = run.failures
