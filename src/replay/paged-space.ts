@@ -26,6 +26,8 @@ export interface MemorySource {
 
 const PAGE_BYTES = 2 ** PAGE_SHIFT;
 const CACHE_BYTES = 96 * 2 ** 20;
+/** Keeping a written chunk takes longer than fetching one, and takes memory, so it counts for more in the budget. */
+const FETCHES_PER_KEPT_CHUNK = 8;
 export const CACHE_END = FIRST_FREE_PLACE + CACHE_BYTES;
 
 interface Chunk {
@@ -39,9 +41,9 @@ interface Chunk {
  */
 export class PagedSpace implements AddressSpace {
   fetches = 0;
-  private readonly chunks = new Map<string, Chunk>();
+  private readonly chunks = new Map<number, Chunk>();
   /** Written chunks that had to leave the cache. */
-  private readonly overlay = new Map<string, Uint8Array>();
+  private readonly overlay = new Map<number, Uint8Array>();
   private readonly admitted = new Set<number>();
   private readonly windows: AddressSpace;
   private latest?: Allocation;
@@ -100,12 +102,13 @@ export class PagedSpace implements AddressSpace {
 
   private chunkAt(allocation: Allocation, first: bigint): Chunk {
     const { fetchBytes } = this.source;
-    const key = `${allocation.address}:${first}`;
+    const start = Math.max(0, Number(allocation.address - first));
+    // Allocations may share a chunk's addresses, so each has its own, known by its first byte there.
+    const key = Number(first) + start;
     return remember(this.chunks, key, () => {
       if ((this.chunks.size + 1) * fetchBytes > CACHE_BYTES) this.evictAll();
       const place = FIRST_FREE_PLACE + this.chunks.size * fetchBytes;
       const written = this.overlay.get(key);
-      const start = Math.max(0, Number(allocation.address - first));
       const end = Math.min(fetchBytes, Number(allocation.address - first) + allocation.bytes);
       if (written) this.memory.bytes.set(written, place);
       else this.source.read(first + BigInt(start), this.memory.bytes.subarray(place + start, place + end));
@@ -116,8 +119,9 @@ export class PagedSpace implements AddressSpace {
 
   private evictAll(): void {
     for (const [key, { place, isWritten }] of this.chunks) {
-      if (isWritten)
-        this.overlay.set(key, Uint8Array.from(this.memory.bytes.subarray(place, place + this.source.fetchBytes)));
+      if (!isWritten) continue;
+      this.overlay.set(key, new Uint8Array(this.memory.bytes.subarray(place, place + this.source.fetchBytes)));
+      this.fetches += FETCHES_PER_KEPT_CHUNK;
     }
     this.close();
   }

@@ -5,7 +5,7 @@ import type { Gpu } from '../gpus/models.js';
 import { type Allocation, type CallSite, contains, LEAST_FOLLOWED_BYTES } from '../results/run.js';
 import type { Residence } from '../results/timeline.js';
 import { MemlaneError } from '../system/errors.js';
-import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE } from '../system/libc.js';
+import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE, setBytes } from '../system/libc.js';
 import { fail } from './call.js';
 import type { HostProcess } from './host.js';
 import type { Sharing } from './sharing.js';
@@ -164,8 +164,9 @@ export class ProcessMemory {
 
   fill(address: bigint, bytes: number, pattern: Uint8Array): void {
     const own = this.bytesAt(this.unmirrored(address), bytes);
-    if (own) own.fill(pattern.length === 1 ? pattern[0]! : pattern);
-    else this.write(address, Buffer.alloc(bytes, pattern));
+    if (!own) this.write(address, Buffer.alloc(bytes, pattern));
+    else if (pattern.length === 1) setBytes(own, pattern[0]!);
+    else own.fill(pattern);
   }
 
   copy(to: bigint, from: bigint, bytes: number): void {

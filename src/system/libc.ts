@@ -16,6 +16,7 @@ export const libc = once(() => {
     mmap: library.func('uint64_t mmap(uint64_t at, size_t bytes, int protection, int flags, int fd, int64_t offset)'),
     madvise: library.func('int madvise(uint64_t at, size_t bytes, int advice)'),
     memmove: library.func('void memmove(void *to, const void *from, size_t bytes)'),
+    memset: library.func('void memset(void *to, int byte, size_t bytes)'),
     socket: library.func('int socket(int domain, int type, int protocol)'),
     bind: library.func('int bind(int fd, const void *address, uint bytes)'),
     listen: library.func('int listen(int fd, int backlog)'),
@@ -39,5 +40,7 @@ export const MAP_FIXED = 0x10;
 export const MAP_FIXED_NOREPLACE = 0x100000;
 export const PAGE_BYTES = 4096;
 
-/** V8 copies shared memory a word at a time, several times slower than this. */
+/** V8 copies and fills shared memory a word at a time, several times slower than these. */
 export const moveBytes = (to: Uint8Array, from: Uint8Array): void => libc().memmove(to, from, from.length);
+
+export const setBytes = (to: Uint8Array, byte: number): void => libc().memset(to, byte, to.length);

@@ -1,5 +1,4 @@
 import { architectureOf } from '../../gpus/architectures.js';
-import type { SourceLine } from '../../ptx/source-lines.js';
 import type { AccessProfile, Stretch, Work } from '../../results/profile.js';
 import { groupBy } from '../../system/collections.js';
 import { formatCount } from '../../system/format.js';
@@ -11,27 +10,27 @@ import type { KernelRule, Suspect } from './suspect.js';
 /** What is left of a division once it is a multiplication and a shift. */
 const CHEAP_DIVISION = 0.2;
 
-function withWork(workload: Workload, source: SourceLine, change: (work: Work) => Work): Workload {
+/** A line's share of one stretch, with its index among the stretches and its place among that one's lines. */
+type Part = Stretch['lines'][number] & { runs: number; stretch: number; place: number };
+
+function withWork(workload: Workload, parts: Part[], change: (work: Work) => Work): Workload {
   const instructionsIn = ({ lines }: Pick<Stretch, 'lines'>): number =>
     sum(lines, ({ work }) => work.instructions + work.doubles);
-  const stretches = workload.stretches.map((stretch) => {
-    const lines = stretch.lines.map((line) =>
-      lineKey(line.source) === lineKey(source) ? { ...line, work: change(line.work) } : line,
-    );
-    return {
-      ...stretch,
-      lines,
-      chainClocks: stretch.chainClocks * (instructionsIn({ lines }) / instructionsIn(stretch) || 1),
-    };
-  });
+  const stretches = [...workload.stretches];
+  for (const { stretch: index, place } of parts) {
+    const stretch = stretches[index]!;
+    const lines = stretch.lines.with(place, { ...stretch.lines[place]!, work: change(stretch.lines[place]!.work) });
+    const chainClocks = stretch.chainClocks * (instructionsIn({ lines }) / instructionsIn(stretch) || 1);
+    stretches[index] = { ...stretch, lines, chainClocks };
+  }
   return { ...workload, stretches };
 }
 
 /** The matrices with which cuRAND's generators jump to a sequence. */
 const SKIP_AHEAD_TABLE = /precalc_xorwow|mrg32k3aM/;
 
-const seeding = (source: SourceLine, accesses: AccessProfile[], instructions: number): Suspect => ({
-  source,
+const seeding = (parts: Part[], accesses: AccessProfile[], instructions: number): Suspect => ({
+  source: parts[0]!.source,
   message: "curand_init skips ahead to each thread's own sequence",
   evidence: [
     `that multiplies its state by tables of matrices, in about ${formatCount(instructions)} instructions for each warp`,
@@ -41,22 +40,25 @@ const seeding = (source: SourceLine, accesses: AccessProfile[], instructions: nu
   remedy: (before) =>
     withWork(
       changeAccesses(before, accesses, () => []),
-      source,
+      parts,
       (work) => ({ ...work, instructions: 0 }),
     ),
 });
 
 export const slowArithmetic: KernelRule = (workload) => {
   const { stretches, gpu, accesses } = workload;
-  const all = stretches.flatMap(({ lines, runs }) => (runs > 0 ? lines.map((line) => ({ ...line, runs })) : []));
+  const all = stretches.flatMap(({ lines, runs }, stretch): Part[] =>
+    runs > 0 ? lines.map((line, place) => ({ ...line, runs, stretch, place })) : [],
+  );
+  const accessesAt = groupBy(accesses, ({ source }) => lineKey(source));
   const storesDoubles = accesses.some(({ isFloat, bytes, space }) => isFloat && bytes === 8 && space !== 'local');
   return [...groupBy(all, ({ source }) => lineKey(source)).values()].flatMap((parts): Suspect[] => {
     const { source } = parts[0]!;
     const perThread = (kind: keyof Work): number =>
       sum(parts, ({ work, runs }) => work[kind] * runs) / warpsIn(workload);
-    const own = accesses.filter((access) => lineKey(access.source) === lineKey(source));
+    const own = accessesAt.get(lineKey(source)) ?? [];
     if (own.some(({ target }) => SKIP_AHEAD_TABLE.test(target.name ?? '')))
-      return [seeding(source, own, perThread('instructions'))];
+      return [seeding(parts, own, perThread('instructions'))];
     const suspects: Suspect[] = [];
     if (parts.some(({ widensFloats }) => widensFloats)) {
       const { singlesPerClock, doublesPerClock } = architectureOf(gpu.capability);
@@ -69,7 +71,7 @@ export const slowArithmetic: KernelRule = (workload) => {
         fix: 'unless the precision is meant, end each literal in f (0.5f), and call the float functions (sqrtf, expf, powf)',
         isDoubtful: storesDoubles,
         remedy: (before) =>
-          withWork(before, source, (work) => ({ ...work, doubles: 0, instructions: work.instructions / 2 })),
+          withWork(before, parts, (work) => ({ ...work, doubles: 0, instructions: work.instructions / 2 })),
       });
     }
     if (perThread('divisions') > 0) {
@@ -86,7 +88,7 @@ export const slowArithmetic: KernelRule = (workload) => {
           `the GPU has no divider, so this takes each thread about ${formatCount(perThread('divisions'))} instructions`,
         ],
         fix: 'make the divisor a constant (a template argument) or a power of two, use a 2D or 3D grid in place of / and %, or step the indices in the loop',
-        remedy: (before) => withWork(before, source, cheap),
+        remedy: (before) => withWork(before, parts, cheap),
       });
     }
     return suspects;
