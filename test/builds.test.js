@@ -147,3 +147,16 @@ test('texture references get their migration', NVCC, async () => {
   assert.equal(status, 2);
   assert.match(stderr, /removed texture references.*cudaCreateTextureObject/s);
 });
+
+test("the usual reasons why a stranger's program does not build each get their fix", NVCC, async () => {
+  const sources = [
+    ['#include <helper_timer.h>', /cuda-samples repository/],
+    ['__global__ void inner() {}\n__global__ void outer() { inner<<<1, 1>>>(); }', /-rdc=true/],
+    ['extern "C" int cublasCreate_v2();\nint status = cublasCreate_v2();', /add -l cublas/],
+  ];
+  for (const [source, fix] of sources)
+    assert.match((await check([file('foreign.cu', `${source}\nint main() {}\n`)])).stderr, fix);
+  const threaded = file('threaded.cu', '#include <omp.h>\nint main() { cudaFree(0); return omp_get_thread_num(); }\n');
+  const [, flag] = /help: .*add (\S+)/.exec((await check([threaded])).stderr);
+  assert.equal((await check([threaded, flag])).status, 0);
+});

@@ -5,6 +5,7 @@ import { isLibraryFile, lineDirective } from '../ptx/source-lines.js';
 import { cached, digest, digestFiles, findCached } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
 import { runTool } from '../system/programs.js';
+import { adviceOn } from './build-advice.js';
 import { planRepair, type Repair } from './old-code.js';
 import { identityOf, requireHostCompiler, requireNvcc, runtimeFlags } from './toolkit.js';
 
@@ -116,7 +117,9 @@ async function compile(given: string, request: BuildRequest, mode: '-c' | '-ptx'
       const words = (result.stderr + result.stdout).trim();
       throw new MemlaneError(
         `nvcc could not compile ${given}:\n${words}`,
-        repair?.advice ?? 'fix what nvcc names; pass the flags that your build uses with -I, -D and --nvcc',
+        repair?.advice ??
+          adviceOn(words) ??
+          'fix what nvcc names; pass the flags that your build uses with -I, -D and --nvcc',
       );
     }
     const unlinked = (path: string): string =>
@@ -184,9 +187,9 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
       );
       for (const input of inputs) rmSync(input);
       if (ok) return;
-      const fix = /undefined reference to .main'/.test(stderr)
-        ? "there is no main(): name the file that has it, or run one kernel with --launch 'name<<<grid, block>>>(arguments)'"
-        : 'name all the source files and libraries (-l); add --nvcc=-rdc=true if device code calls across files';
+      const fix =
+        adviceOn(stderr) ??
+        'name all the source files and libraries (-l); add --nvcc=-rdc=true if device code calls across files';
       throw new MemlaneError(`nvcc could not link the program:\n${stderr.trim()}`, fix);
     },
   );

@@ -71,10 +71,12 @@ export function planRepair(source: string, includeFolders: string[], scratch: st
     repair.originals = [...texts.keys()];
     repair.steps.push('replaced no-break spaces in a copy');
   }
-  const header = /#\s*include\s*["<](cutil(?:_inline)?\.h)/.exec(code)?.[1];
-  if (header && ![...texts.keys()].some((path) => path.endsWith(`/${header}`))) {
+  const headers = [...code.matchAll(/#\s*include\s*["<]((?:cutil(?:_inline)?|nvToolsExt)\.h)/g)]
+    .map(([, header]) => header)
+    .filter((header) => ![...texts.keys()].some((path) => path.endsWith(`/${header}`)));
+  if (headers.length > 0) {
     repair.flags.push(`-I${packageFile('native/compat')}`);
-    repair.steps.push(`supplied ${header}`);
+    repair.steps.push(`supplied ${[...new Set(headers)].join(' and ')}`);
   }
   const removed = new Set(code.match(REMOVED));
   if (removed.size > 0) {
