@@ -67,6 +67,10 @@ const PATTERNS = {
     '(2, 64)',
   ],
   'blockDim.x is 1, so': ['out[threadIdx.y * 4096 + blockIdx.x] = 1;', '(1, 256)'],
+  'interleaved reduction': [
+    'for (int s = 1; s < 8 * n; s *= 2) { int at = 2 * s * threadIdx.x; if (at < 512) out[blockIdx.x * 512 + at] += out[blockIdx.x * 512 + at + s]; __syncthreads(); }',
+    256,
+  ],
   'starts 4 bytes into a sector': ['for (int k = 0; k < n; k++) out[(i + k * 4096) % 65536 + 1] = k;', 256],
 };
 
@@ -574,4 +578,24 @@ int main() {
   };
   assert.deepEqual(await errorsWith('cudaMallocManaged', 'blocks=*total'), []);
   assert.deepEqual(await errorsWith('cudaMalloc', 'FETCH', 2048), [6]);
+});
+
+test("a timer that a stream's callback stops is not blamed", NVCC, async () => {
+  const source = file(
+    'called.cu',
+    `#include <ctime>
+__global__ void fill(int *values) { values[blockIdx.x * 256 + threadIdx.x] = 1; }
+#define LATER cudaLaunchHostFunc(0, stop, &spent)
+void stop(void *spent) { *(clock_t *)spent += clock(); }
+int main() {
+  int *values;
+  clock_t spent = 0;
+  cudaMalloc(&values, 64 << 20), fill<<<1, 1>>>(values), cudaDeviceSynchronize();
+  for (int round = 0; round < 4; round++) spent -= clock(), fill<<<65536, 256>>>(values), STOP;
+  cudaDeviceSynchronize();
+}`,
+  );
+  const isBlamed = async (stop) =>
+    rulesIn(await check([source, '--quick', `-DSTOP=${stop}`])).includes('unsynchronized-timer');
+  assert.deepEqual([await isBlamed('LATER'), await isBlamed('stop(&spent)')], [false, true]);
 });

@@ -53,6 +53,9 @@ export function detailsByName(name: string, words: BigUint64Array): StepDetails 
       return { kind: 'follow', stream: word(0), marks: [word(1)] };
     case 'EventElapsedTime':
       return { kind: 'elapsed', marks: [word(1), word(2)] };
+    case 'LaunchHostFunc':
+    case 'StreamAddCallback':
+      return { kind: 'callback', stream: word(0) };
     case 'GetDeviceProperties':
       return { kind: 'query' };
     case 'clock':

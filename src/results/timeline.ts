@@ -11,6 +11,7 @@ export type StepKind =
   | 'follow'
   | 'elapsed'
   | 'query'
+  | 'callback'
   | 'clock'
   | 'exit';
 

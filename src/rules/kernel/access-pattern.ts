@@ -25,6 +25,14 @@ const VECTORS: Record<number, string> = {
   16: 'float4 or uint4',
 };
 
+/** Whether the worst request's lanes are evenly spaced, at a power of two times the first request's step. */
+function widensEachRound({ examples }: AccessProfile, step: number): boolean {
+  const used = examples[0]!.filter((offset) => offset !== null);
+  const [gap = 0, ...others] = used.slice(1).map((offset, lane) => offset - used[lane]!);
+  const isPacked = examples[0]!.slice(0, used.length).every((offset) => offset !== null);
+  return isPacked && gap > step && Number.isInteger(Math.log2(gap / step)) && others.every((other) => other === gap);
+}
+
 function fixForScatter(access: AccessProfile, workload: Workload): string {
   const sort = 'sort or bin the indices so that neighbouring threads use neighbouring elements';
   const span = spanOf(flowOf(access, workload));
@@ -92,6 +100,11 @@ export function patternOf(access: AccessProfile, workload: Workload): Pattern | 
       : `swap the axes: let threadIdx.${axis} select the column and threadIdx.${along} the row, in the grid's shape too`;
     return { cause: `${apart}, while threadIdx.${along} runs along the row`, fix };
   }
+  if (widensEachRound(access, step))
+    return {
+      cause: `${apart} at first, and further in later rounds, as in an interleaved reduction`,
+      fix: 'let thread i combine elements i and i + stride, and halve the stride in each round, so that the working threads stay side by side',
+    };
   const twins = others.filter(
     (other) =>
       other.target.id === target.id && other.kind === access.kind && lineKey(other.source) === lineKey(access.source),

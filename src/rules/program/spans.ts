@@ -60,8 +60,10 @@ function spansIn(steps: Step[], timeline: Timeline): Span[] {
     covered += Math.max(0, to - from);
     const inside = covered < MOST_STEPS_COVERED ? steps.slice(from + 1, to) : [];
     const [start, stop, work] = [steps[from]!, steps[to]!, inside.filter(isWork)];
-    if (work.length > 0)
-      spans.push({ start, stop, work, isTimed, stopsEarly: stop.kind === 'clock' && outlasts(inside, stop) });
+    const stopsEarly = stop.kind === 'clock' && outlasts(inside, stop);
+    // A timer that a stream's callback stops is sound, and the next read here starts another.
+    if (work.length === 0 || (stopsEarly && inside.some(({ kind }) => kind === 'callback'))) return;
+    spans.push({ start, stop, work, isTimed, stopsEarly });
   };
   for (const [index, step] of steps.entries()) {
     const { kind, marks } = step;
