@@ -599,3 +599,16 @@ int main() {
     rulesIn(await check([source, '--quick', `-DSTOP=${stop}`])).includes('unsynchronized-timer');
   assert.deepEqual([await isBlamed('LATER'), await isBlamed('stop(&spent)')], [false, true]);
 });
+
+test('a failed launch that the program saw is a note only if the kernel then ran', NVCC, async () => {
+  const source = file(
+    'tries.cu',
+    `__global__ void mark() {}
+int main() {
+  mark<<<1, 2048>>>();
+  if (cudaGetLastError() && RETRIES) mark<<<1, 1024>>>();
+}`,
+  );
+  assert.deepEqual((await check([source, '-DRETRIES=1'])).loud, []);
+  assert.deepEqual((await check([source, '-DRETRIES=0'])).loud, ['failed-launch:3']);
+});

@@ -1,4 +1,4 @@
-import type { FailedCall, MistakeKind } from '../../results/run.js';
+import type { FailedCall, MistakeKind, Run } from '../../results/run.js';
 import { plural } from '../../system/format.js';
 import type { RuleFinding, RunRule } from '../finding.js';
 import { hedged, mistakeRule, whoDid } from './describe.js';
@@ -24,25 +24,28 @@ const stopped = mistakeRule(Object.keys(STOPS) as MistakeKind[], (mistake) => {
 export const isLaunch = ({ call, kernel }: FailedCall): boolean =>
   kernel !== undefined || /Launch(Cooperative)?Kernel/.test(call);
 
+function severityOf({ wasRead, kernel }: FailedCall, { exit, isQuick, kernels }: Run): RuleFinding['severity'] {
+  if (!wasRead || exit?.status !== 0 || isQuick) return 'error';
+  // A program that saw the error, ran the kernel another way and ended well was trying what works.
+  return !kernel || kernels.includes(kernel) ? 'note' : 'warning';
+}
+
+function refusedLaunch(failure: FailedCall, run: Run): RuleFinding {
+  const { kernel, site, error, refusal, times } = failure;
+  return {
+    severity: severityOf(failure, run),
+    ...(site.source ?? kernel?.source),
+    kernel: kernel?.name,
+    message: `${kernel?.name ?? 'a kernel'} never ran: ${refusal?.reason ?? `its launch failed with ${error}`}`,
+    evidence: [`${plural(times, 'launch', 'launches')} failed with ${error}, which only cudaGetLastError() shows`],
+    fix: refusal?.fix || "check the launch's shape and stream, and call cudaGetLastError() after it",
+  };
+}
+
 export const failedLaunch: RunRule = (run) => {
   const refused = run.failures
     .filter((failure) => isLaunch(failure) && !failure.isAftermath)
-    .map(({ kernel, site, error, refusal, times, wasRead, isUnsure }) =>
-      hedged(
-        {
-          // A program that saw the error and still ended well was trying what works.
-          severity: wasRead && run.exit?.status === 0 && !run.isQuick ? 'note' : 'error',
-          ...(site.source ?? kernel?.source),
-          kernel: kernel?.name,
-          message: `${kernel?.name ?? 'a kernel'} never ran: ${refusal?.reason ?? `its launch failed with ${error}`}`,
-          evidence: [
-            `${plural(times, 'launch', 'launches')} failed with ${error}, which only cudaGetLastError() shows`,
-          ],
-          fix: refusal?.fix || "check the launch's shape and stream, and call cudaGetLastError() after it",
-        },
-        { isUnsure },
-      ),
-    );
+    .map((failure) => hedged(refusedLaunch(failure, run), failure));
   const isExplained = run.mistakes.some(({ kind, isFatal }) => isFatal || kind === 'out-of-bounds');
   const crashes = run.failures
     .filter(({ isAftermath }) => isAftermath && !isExplained)
