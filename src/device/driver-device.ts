@@ -1,6 +1,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FUNCTION_ATTRIBUTE } from '../cuda/attributes.js';
 import { call, check, type DriverCall, DriverError, describeGpu, obtain, tryCall } from '../cuda/driver.js';
+import { NON_BLOCKING } from '../cuda/streams.js';
 import { arrayDescriptor, type BoxEnd, boxCopy, resourceDescriptor, textureDescriptor } from '../cuda/textures.js';
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
@@ -22,7 +23,7 @@ const POLL_MS = 20;
 /** A very short one does not even leave to the event loop, whose turn costs more than a small copy. */
 const SPIN_MS = 0.2;
 const DEVICE_MAP = 2;
-const [NON_BLOCKING, ATTACH_GLOBAL] = [1, 1];
+const ATTACH_GLOBAL = 1;
 
 /** The driver copies a launch's arguments at once, so one buffer serves them all. The last word is their size. */
 const MOST_ARGUMENT_BYTES = 32768;

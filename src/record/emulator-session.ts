@@ -1,3 +1,4 @@
+import { NON_BLOCKING } from '../cuda/streams.js';
 import type { KernelResources } from '../gpus/launch-limits.js';
 import type { PtxFunction } from '../ptx/syntax.js';
 import { addFailure, addGap, type KernelRecord, type Run } from '../results/run.js';
@@ -6,7 +7,6 @@ import { Call } from '../runtime/call.js';
 import { Context, type Setting } from '../runtime/context.js';
 import type { Witness } from '../runtime/host.js';
 import { answer } from '../runtime/runtime.js';
-import { NON_BLOCKING } from '../runtime/streams.js';
 import { remember } from '../system/collections.js';
 import { wordsOf } from './argument-words.js';
 import type { Connection, Session } from './connection.js';

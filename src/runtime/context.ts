@@ -1,4 +1,5 @@
 import type { CudaErrorName } from '../cuda/error-codes.js';
+import { LEGACY_STREAM, PER_THREAD_STREAM } from '../cuda/streams.js';
 import type { Emulator } from '../emulator/emulator.js';
 import type { Outcome } from '../emulator/run/job.js';
 import type { Gpu } from '../gpus/models.js';
@@ -15,7 +16,7 @@ import type { HostProcess, Witness } from './host.js';
 import { type Block, ProcessMemory } from './memory.js';
 import type { RegisteredModule, RegisteredSymbol } from './modules.js';
 import type { Sharing } from './sharing.js';
-import { Captures, LEGACY_STREAM, PER_THREAD_STREAM, type Stream, type StreamEvent } from './streams.js';
+import { Captures, type Stream, type StreamEvent } from './streams.js';
 
 export interface CudaArray extends Image {
   block: Block;

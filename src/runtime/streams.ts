@@ -1,10 +1,7 @@
 import type { CudaErrorName } from '../cuda/error-codes.js';
+import { NON_BLOCKING } from '../cuda/streams.js';
 import { fail } from './call.js';
 import { type Graph, type GraphNode, withAncestors } from './graph.js';
-
-/** The handles and the flag that the runtime and the driver share. */
-export const [LEGACY_STREAM, PER_THREAD_STREAM] = [1n, 2n];
-export const NON_BLOCKING = 1;
 
 const CAPTURE_MODE = { global: 0, threadLocal: 1, relaxed: 2 };
 

@@ -1,4 +1,5 @@
 import { errorNameOf, isSticky, NOT_READY } from '../../cuda/error-codes.js';
+import { PER_THREAD_STREAM } from '../../cuda/streams.js';
 import { refusalOf } from '../../gpus/launch-limits.js';
 import type { Shape, Triple } from '../../gpus/shape.js';
 import {
@@ -15,7 +16,6 @@ import { movementOf } from '../../results/timeline.js';
 import { isPerThread, plainName } from '../../runtime/call.js';
 import type { KernelIdentity } from '../../runtime/host.js';
 import { readLaunchConfig, shapeAt } from '../../runtime/launch-arguments.js';
-import { PER_THREAD_STREAM } from '../../runtime/streams.js';
 import { remember } from '../../system/collections.js';
 import { nameIn, signatureOf } from '../../system/demangle.js';
 import { MemlaneError } from '../../system/errors.js';
