@@ -208,3 +208,33 @@ for (const [version, needs, env] of [
     );
   });
 }
+
+test('--quick holds arrays beyond 4 GiB, with their data and their bounds', NVCC, async () => {
+  const source = file(
+    'huge.cu',
+    `#include <cstdio>
+constexpr size_t COUNT = size_t(3) << 30;
+__global__ void follow(const int *links, int *out) {
+  const size_t i = size_t(blockIdx.x) * 256 + threadIdx.x;
+  out[i + 1] = links[i];
+}
+__global__ void spread(const int *step, int *out) { out[threadIdx.x * *step] = 1; }
+int main() {
+  int *links, *out, step = 32, seen[3];
+  for (int round = 0; round < 3; round++) cudaMalloc(&links, 4 * COUNT), cudaFree(links);
+  cudaMalloc(&links, 4 * COUNT), cudaMalloc(&out, 4 * COUNT);
+  cudaMemset(links + COUNT - 9000, 1, 36000), cudaMemset(links, 0, 4 * COUNT - 4);
+  cudaMemcpy(links + COUNT - 3, &step, 4, cudaMemcpyHostToDevice);
+  follow<<<COUNT / 256, 256>>>(links, out);
+  spread<<<1, 32>>>(links + COUNT - 3, out);
+  cudaMemcpy(seen, links + COUNT - 3, 12, cudaMemcpyDeviceToHost);
+  printf("%d %d %x", seen[0], seen[1], seen[2]);
+}`,
+  );
+  const { stdout, result } = await check([source, '--quick']);
+  assert.equal(stdout, '32 0 1010101');
+  const [follow, spread] = result.kernels.map(({ counters }) => counters);
+  assert.deepEqual([follow.globalLoadSectors, spread.globalStoreSectors], [(3 * 2 ** 30) / 8, 32]);
+  assert.match(result.findings[0].evidence[0], /writes 4 bytes at offset 12,884,901,888 of the 12,884,901,888 bytes/);
+  assert.match((await check([source])).stderr, /help: add --quick/);
+});

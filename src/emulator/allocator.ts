@@ -1,5 +1,5 @@
 import { MemlaneError } from '../system/errors.js';
-import { alignUp } from '../system/numbers.js';
+import { alignUp, range } from '../system/numbers.js';
 import {
   FIRST_FREE_PLACE,
   FIRST_WINDOW,
@@ -9,6 +9,7 @@ import {
   rangeEntry,
   rangeOf,
 } from './memory-map.js';
+import { NEAR_MISS_BYTES } from './run/address-space.js';
 
 export interface Piece {
   address: bigint;
@@ -17,8 +18,9 @@ export interface Piece {
 }
 
 export class EmulatorFullError extends MemlaneError {
-  constructor(what: string) {
-    super(what, 'use a smaller input without a GPU: the patterns that memlane reports do not depend on the size');
+  constructor(what: string, otherFix?: string) {
+    const shrink = 'use a smaller input without a GPU: the patterns that memlane reports do not depend on the size';
+    super(what, otherFix ? `${otherFix}; or ${shrink}` : shrink);
   }
 }
 
@@ -55,7 +57,7 @@ export class Allocator {
         `the program needs ${gibibytes} GiB of device and pinned memory, and the emulator holds just under 4`,
       );
     }
-    const range = this.freeRange(isMappable ? MAPPABLE : DEVICE_ONLY);
+    const own = this.freeRange(isMappable ? MAPPABLE : DEVICE_ONLY);
     const { start, end } = this.gaps[index]!;
     const place = alignUp(start, alignment);
     this.gaps.splice(
@@ -66,28 +68,43 @@ export class Allocator {
         { start: place + room, end },
       ].filter((gap) => gap.end > gap.start),
     );
-    const piece = { address: joinAddress(range, place), place, bytes };
-    this.memory.setRange(rangeEntry(range), piece.address, bytes, place);
-    this.reserved.set(range, room);
+    const piece = { address: joinAddress(own, place), place, bytes };
+    this.memory.setRange(rangeEntry(own), piece.address, bytes, place);
+    this.reserved.set(own, room);
     this.usedBytes += room;
     return piece;
   }
 
-  /** Ranges are taken in turn, so a pointer to freed memory stays invalid for a long time. */
-  private freeRange(pool: typeof MAPPABLE): number {
+  /** Addresses alone, for memory that lies elsewhere. Plain execution cannot reach it. */
+  reserve(bytes: number): { address: bigint; ranges: number[]; giveBack(): void } {
+    // With room on both sides, a near miss still lies in the allocation's own ranges.
+    const count = Math.ceil((bytes + 2 * NEAR_MISS_BYTES) / MEMORY_BYTES);
+    const first = this.freeRange(DEVICE_ONLY, count);
+    const ranges = range(count).map((offset) => first + offset);
+    for (const each of ranges) this.reserved.set(each, 0);
+    const giveBack = (): void => {
+      for (const each of ranges) this.reserved.delete(each);
+    };
+    return { address: joinAddress(first, NEAR_MISS_BYTES), ranges, giveBack };
+  }
+
+  /** The first of `count` free ranges. They are taken in turn, so a pointer to freed memory stays invalid for long. */
+  private freeRange(pool: typeof MAPPABLE, count = 1): number {
     for (let tries = 0; tries < pool.count; tries++) {
       const turn = (this.turns.get(pool)! + RANGE_STEP) % pool.count;
       this.turns.set(pool, turn);
-      if (!this.reserved.has(pool.first + turn)) return pool.first + turn;
+      const isFree = (offset: number): boolean =>
+        turn + offset < pool.count && !this.reserved.has(pool.first + turn + offset);
+      if (range(count).every(isFree)) return pool.first + turn;
     }
     throw new EmulatorFullError(`the emulator holds at most ${pool.count} allocations of this kind at once`);
   }
 
   free({ address, place }: Piece): void {
-    const range = rangeOf(address);
-    const room = this.reserved.get(range)!;
-    this.reserved.delete(range);
-    this.memory.setRange(rangeEntry(range), 0n, 0, 0);
+    const own = rangeOf(address);
+    const room = this.reserved.get(own)!;
+    this.reserved.delete(own);
+    this.memory.setRange(rangeEntry(own), 0n, 0, 0);
     this.usedBytes -= room;
     this.giveBack(place, place + room);
   }

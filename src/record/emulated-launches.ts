@@ -3,18 +3,27 @@ import { rangeOf } from '../emulator/memory-map.js';
 import type { Outcome } from '../emulator/run/job.js';
 import { dataIndependent } from '../replay/data-dependence.js';
 import type { MemorySource } from '../replay/paged-space.js';
-import type { Allocation, CallSite, KernelRecord, LaunchGroup } from '../results/run.js';
+import { type Allocation, type CallSite, contains, type KernelRecord, type LaunchGroup } from '../results/run.js';
+import type { Block } from '../runtime/memory.js';
 import type { LaunchLog } from './launch-log.js';
 
+type Held = Allocation & Pick<Block, 'annex'>;
+
 /** The emulator's memory, as replay reads it. `near` finds the allocation whose range an address is in. */
-export function emulatorSource(emulator: Emulator, near: (address: bigint) => Allocation | undefined): MemorySource {
-  const allocationNear = (address: bigint): Allocation | undefined =>
+export function emulatorSource(emulator: Emulator, near: (address: bigint) => Held | undefined): MemorySource {
+  const allocationNear = (address: bigint): Held | undefined =>
     near(address) ?? emulator.ownAllocations().find((own) => rangeOf(own.address) === rangeOf(address));
   return {
     fetchBytes: 4096,
     allocationNear,
-    allocationAt: (address) => emulator.bytesAt(address, 1) && allocationNear(address),
-    read: (address, into) => into.set(emulator.bytesAt(address, into.length)!),
+    allocationAt(address) {
+      const allocation = allocationNear(address);
+      return allocation && !allocation.freedAt && contains(allocation, address) ? allocation : undefined;
+    },
+    read(address, into) {
+      const annex = near(address)?.annex;
+      into.set(annex?.view(Number(address - annex.address), into.length) ?? emulator.bytesAt(address, into.length)!);
+    },
   };
 }
 

@@ -17,7 +17,7 @@ import { ALL_STREAMS, addStep, detailsByName, noteErrorsRead, type Occasion } fr
 import { noteDefinedKernels } from './unlaunched.js';
 import type { WireCall } from './wire.js';
 
-export interface EmulatedProgram extends Omit<Setting, 'witness'> {
+export interface EmulatedProgram extends Omit<Setting, 'witness' | 'onlyReplays'> {
   run: Run;
   log: LaunchLog;
   startedAt: number;
@@ -67,7 +67,7 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
     missed: (gap) => addGap(run, gap),
   };
   const context = new Context(
-    { ...program, witness, digestsAll: log.options.digestsAll },
+    { ...program, witness, digestsAll: log.options.digestsAll, onlyReplays: run.isQuick },
     connection,
     connection.runtimeVersion,
   );

@@ -1,4 +1,3 @@
-import { crc32 } from 'node:zlib';
 import type { Triple } from '../gpus/shape.js';
 import { elementBytes } from '../gpus/texture.js';
 import { isOnHost } from '../results/timeline.js';
@@ -21,6 +20,7 @@ export const KIND = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToD
 const LEAST_DIGESTED_BYTES = 4096;
 /** Reading more than this between two rows takes longer than asking the program for each row. */
 const WIDEST_READ_GAP = 32 * 1024;
+const LARGEST_READ = 2 ** 30;
 
 export const linear = (address: bigint, pitch = 0, rows = 0): Corner => ({ address, pitch, slicePitch: pitch * rows });
 
@@ -54,7 +54,7 @@ function checkSide({ memory }: Context, corner: Corner, extent: Triple, role: st
     fail('cudaErrorInvalidPitchValue', `the ${role}'s pitch is less than the width of a row`, 'give both in bytes');
   if (corner.address === 0n)
     fail('cudaErrorInvalidValue', `the ${role} is null`, 'allocate it first, and check that the allocation succeeded');
-  const isKnown = memory.bytesAt(corner.address, spanOf(corner, extent)) ?? memory.registrationAt(corner.address);
+  const isKnown = memory.holderOf(corner.address, spanOf(corner, extent)) ?? memory.registrationAt(corner.address);
   if (mustBeDevice && !isKnown) {
     fail(
       'cudaErrorInvalidValue',
@@ -66,7 +66,10 @@ function checkSide({ memory }: Context, corner: Corner, extent: Triple, role: st
 
 function copyRows(memory: ProcessMemory, to: Corner, from: Corner, extent: Triple): void {
   const [[width, height, depth], span] = [extent, spanOf(from, extent)];
-  const whole = span / (height * depth) - width <= WIDEST_READ_GAP ? memory.read(from.address, span) : undefined;
+  const whole =
+    span <= LARGEST_READ && span / (height * depth) - width <= WIDEST_READ_GAP
+      ? memory.read(from.address, span)
+      : undefined;
   for (const row of rowsOf(extent)) {
     const { address } = moved(from, row);
     const start = Number(address - from.address);
@@ -93,7 +96,7 @@ export function planCopy(context: Context, to: Corner, from: Corner, extent: Tri
       isWhole &&
       (context.setting.digestsAll || bytes >= LEAST_DIGESTED_BYTES) &&
       isOnHost(places.from) !== isOnHost(places.to);
-    const digest = crosses ? crc32(memory.read(isOnHost(places.to) ? from.address : to.address, bytes)) : undefined;
+    const digest = crosses ? memory.digest(isOnHost(places.to) ? from.address : to.address, bytes) : undefined;
     const movement = {
       ...places,
       bytes,

@@ -32,6 +32,8 @@ export interface Setting {
   witness: Witness;
   sharing: Sharing;
   digestsAll?: boolean;
+  /** Whether launches are replayed and never run. */
+  onlyReplays: boolean;
 }
 
 /** A bigint is returned to the program in place of a status. */
@@ -73,7 +75,7 @@ export class Context {
     /** Such as 13000. */
     readonly version: number,
   ) {
-    this.memory = new ProcessMemory(setting.emulator, setting.gpu, host, setting.sharing);
+    this.memory = new ProcessMemory(setting.emulator, setting.gpu, host, setting.sharing, setting.onlyReplays);
   }
 
   read(owner: RegisteredModule): PtxModule | undefined {

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import { EmulatorFullError, type Piece } from '../emulator/allocator.js';
 import type { Emulator } from '../emulator/emulator.js';
 import { rangeOf } from '../emulator/memory-map.js';
@@ -5,10 +6,12 @@ import type { Gpu } from '../gpus/models.js';
 import { type Allocation, type CallSite, contains, LEAST_FOLLOWED_BYTES } from '../results/run.js';
 import type { Residence } from '../results/timeline.js';
 import { MemlaneError } from '../system/errors.js';
-import { MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE, setBytes } from '../system/libc.js';
+import { MADV, MAP_FIXED_NOREPLACE, MAP_SHARED, moveBytes, PROT_READ_WRITE, setBytes } from '../system/libc.js';
+import { Annex } from './annex.js';
 import { fail } from './call.js';
 import type { HostProcess } from './host.js';
 import type { Sharing } from './sharing.js';
+import { STAGE_BYTES, Stage } from './stage.js';
 
 export interface Block extends Allocation, Piece {
   /**
@@ -17,6 +20,8 @@ export interface Block extends Allocation, Piece {
    */
   owner: 'program' | 'runtime' | 'graph';
   isArray?: boolean;
+  /** Holds its bytes, if the emulator does not. It then has no place. */
+  annex?: Annex;
 }
 
 /** Ordinary host memory given to cudaHostRegister. Kernels see a mirror of it, which is kept in step around them. */
@@ -27,14 +32,19 @@ export interface Registration {
   mirror?: Block;
 }
 
-/** Into the emulator's memory, or out of it. */
-type Direction = 'in' | 'out';
-
-/** Smaller copies cross the socket. Larger ones pass through shared memory, in parts that stay in the CPU's cache. */
+/** Smaller copies cross the socket. Larger ones pass through the stage. */
 const LARGEST_SENT_COPY = 32 * 1024;
-const STAGE_BYTES = 2 ** 20;
-const MADV_DONTNEED = 4;
 const O_RDWR_CLOEXEC = 0x80002;
+
+/** Under `--quick`, large allocations leave this much of the emulator's memory to the small ones. */
+const ROOM_KEPT = 2 ** 30;
+const LEAST_ANNEXED_BYTES = 2 ** 24;
+/** A buffer cannot span 4 GiB. */
+const PIECE_BYTES = 2 ** 28;
+
+function* piecesOf(bytes: number): Generator<[offset: bigint, bytes: number]> {
+  for (let done = 0; done < bytes; done += PIECE_BYTES) yield [BigInt(done), Math.min(PIECE_BYTES, bytes - done)];
+}
 
 /** One process's allocations, and the means of moving bytes between them and the process. */
 export class ProcessMemory {
@@ -45,13 +55,14 @@ export class ProcessMemory {
   /** The larger managed allocations. */
   private readonly managed = new Set<Block>();
   private file?: bigint;
-  private stage?: Block;
+  private staged?: Block;
 
   constructor(
     private readonly emulator: Emulator,
     private readonly gpu: Gpu,
     private readonly host: HostProcess,
     private readonly sharing: Sharing,
+    private readonly onlyReplays: boolean,
   ) {}
 
   allocate(bytes: number, details: Pick<Block, 'memory' | 'site' | 'name' | 'owner' | 'isArray'>): Block {
@@ -63,7 +74,7 @@ export class ProcessMemory {
         'allocate less, and check that the size is not negative',
       );
     }
-    const block = { ...this.emulator.allocator.allocate(bytes, !isOnDevice), ...details };
+    const block: Block = { ...this.take(bytes, isOnDevice), ...details };
     if (isOnDevice) this.deviceBytes += bytes;
     else {
       this.sharing.share(block);
@@ -81,8 +92,23 @@ export class ProcessMemory {
         throw new EmulatorFullError('the program could not map the memory that it shares with the emulator');
     }
     if (details.memory === 'managed' && bytes >= LEAST_FOLLOWED_BYTES) this.managed.add(block);
-    this.blocks.set(rangeOf(block.address), block);
+    for (const range of block.annex?.ranges ?? [rangeOf(block.address)]) this.blocks.set(range, block);
     return block;
+  }
+
+  private take(bytes: number, isOnDevice: boolean): Piece & Pick<Block, 'annex'> {
+    const { allocator } = this.emulator;
+    if (!isOnDevice || bytes < LEAST_ANNEXED_BYTES) return allocator.allocate(bytes, !isOnDevice);
+    if (this.onlyReplays && bytes > allocator.freeBytes - ROOM_KEPT) {
+      const annex = new Annex(allocator, bytes);
+      return { address: annex.address, place: Number.NaN, bytes, annex };
+    }
+    try {
+      return allocator.allocate(bytes);
+    } catch (error) {
+      if (!(error instanceof EmulatorFullError)) throw error;
+      throw new EmulatorFullError(error.message, 'add --quick, which runs only sampled blocks and holds larger arrays');
+    }
   }
 
   free(block: Block, site: CallSite): void {
@@ -95,16 +121,17 @@ export class ProcessMemory {
 
   private giveBack(block: Block): void {
     if (block.memory !== 'device') this.sharing.unshare(block);
-    this.emulator.allocator.free(block);
+    if (block.annex) block.annex.free();
+    else this.emulator.allocator.free(block);
   }
 
   /** As a GPU does, takes managed pages out of the process's page table, so that the host's next touch of them shows. */
   takeManagedPages(blocks: Iterable<Pick<Block, 'address' | 'bytes'>> = this.managed): void {
-    for (const { address, bytes } of blocks) this.host.invoke('madvise', address, bytes, MADV_DONTNEED);
+    for (const { address, bytes } of blocks) this.host.invoke('madvise', address, bytes, MADV.dontNeed);
   }
 
   private get live(): Block[] {
-    return [...this.blocks.values()].filter(({ freedAt }) => !freedAt);
+    return [...new Set(this.blocks.values())].filter(({ freedAt }) => !freedAt);
   }
 
   reset(site: CallSite): void {
@@ -136,8 +163,8 @@ export class ProcessMemory {
     return this.registrations.find((registration) => contains(registration, address));
   }
 
-  /** The emulator's own bytes for a span, or nothing if it is the process's private memory. */
-  bytesAt(address: bigint, bytes: number): Buffer | undefined {
+  /** The allocation that holds a span, or nothing if it is the process's private memory. */
+  holderOf(address: bigint, bytes: number): Block | undefined {
     const block = this.near(address);
     if (!block) return undefined;
     if (block.freedAt) fail('cudaErrorInvalidValue', 'the memory has been freed', 'free it after its last use');
@@ -149,7 +176,22 @@ export class ProcessMemory {
         'make the size in bytes match the allocation',
       );
     }
-    return this.emulator.memory.bytes.subarray(block.place + offset, block.place + offset + bytes);
+    return block;
+  }
+
+  bytesAt(address: bigint, bytes: number): Buffer | undefined {
+    const block = this.holderOf(address, bytes);
+    if (!block) return undefined;
+    const offset = Number(address - block.address);
+    return (
+      block.annex?.view(offset, bytes) ??
+      this.emulator.memory.bytes.subarray(block.place + offset, block.place + offset + bytes)
+    );
+  }
+
+  private writableAt(address: bigint, bytes: number): Buffer | undefined {
+    this.near(address)?.annex?.willWrite(bytes);
+    return this.bytesAt(address, bytes);
   }
 
   read(address: bigint, bytes: number): Buffer {
@@ -157,26 +199,43 @@ export class ProcessMemory {
   }
 
   write(address: bigint, data: Uint8Array): void {
-    const own = this.bytesAt(this.unmirrored(address), data.length);
+    const own = this.writableAt(this.unmirrored(address), data.length);
     if (own) own.set(data);
     else this.host.write(this.unmirrored(address), data);
   }
 
+  digest(address: bigint, bytes: number): number {
+    return [...piecesOf(bytes)].reduce((sofar, [at, length]) => crc32(this.read(address + at, length), sofar), 0);
+  }
+
   fill(address: bigint, bytes: number, pattern: Uint8Array): void {
-    const own = this.bytesAt(this.unmirrored(address), bytes);
-    if (!own) this.write(address, Buffer.alloc(bytes, pattern));
-    else if (pattern.length === 1) setBytes(own, pattern[0]!);
-    else own.fill(pattern);
+    const annex = this.holderOf(address, bytes)?.annex;
+    if (annex && pattern.every((byte) => byte === 0)) {
+      annex.zero(Number(address - annex.address), bytes);
+      return;
+    }
+    for (const [at, length] of piecesOf(bytes)) {
+      const own = this.writableAt(this.unmirrored(address + at), length);
+      if (!own) this.write(address + at, Buffer.alloc(length, pattern));
+      else if (pattern.length === 1) setBytes(own, pattern[0]!);
+      else own.fill(pattern);
+    }
   }
 
   copy(to: bigint, from: bigint, bytes: number): void {
+    const pieces = [...piecesOf(bytes)];
+    // From the end, where the target overlaps what is still to be read.
+    for (const [at, length] of to > from ? pieces.reverse() : pieces) this.copyPiece(to + at, from + at, length);
+  }
+
+  private copyPiece(to: bigint, from: bigint, bytes: number): void {
     const [target, source] = [this.unmirrored(to), this.unmirrored(from)];
-    const [ownTarget, ownSource] = [this.bytesAt(target, bytes), this.bytesAt(source, bytes)];
+    const [ownTarget, ownSource] = [this.writableAt(target, bytes), this.bytesAt(source, bytes)];
     if (!ownTarget && !ownSource) this.host.invoke('memmove', target, source, bytes);
     else if (bytes <= LARGEST_SENT_COPY) this.write(target, this.read(source, bytes));
     else if (ownTarget && ownSource) moveBytes(ownTarget, ownSource);
-    else if (ownTarget) this.transfer('in', source, ownTarget);
-    else this.transfer('out', target, ownSource!);
+    else if (ownTarget) this.stage.fetch(source, ownTarget);
+    else this.stage.send(target, ownSource!);
   }
 
   /** Between launches, the truth about registered memory is in the process. */
@@ -200,40 +259,18 @@ export class ProcessMemory {
     const mirrors = this.registrations.flatMap(({ address, mirror }) => {
       if (!mirror) return [];
       const own = this.bytesAt(mirror.address, mirror.bytes)!;
-      this.transfer('in', address, own);
+      this.stage.fetch(address, own);
       return { address, own, before: Buffer.from(own) };
     });
     const result = await launch();
-    for (const { address, own, before } of mirrors) this.writeChanges(address, before, own);
+    for (const { address, own, before } of mirrors) this.stage.sendChanges(address, before, own);
     return result;
   }
 
-  private writeChanges(address: bigint, before: Buffer, after: Buffer): void {
-    const [stage, staged] = this.openStage();
-    const half = STAGE_BYTES / 2;
-    for (let done = 0; done < after.length; done += half) {
-      const [old, fresh] = [before.subarray(done, done + half), after.subarray(done, done + half)];
-      if (old.equals(fresh)) continue;
-      moveBytes(staged, old);
-      moveBytes(staged.subarray(half), fresh);
-      this.host.invoke('memlaneWriteChanges', address + BigInt(done), stage, stage + BigInt(half), fresh.length);
-    }
-  }
-
-  private openStage(): [address: bigint, bytes: Buffer] {
-    if (!this.stage || this.stage.freedAt)
-      this.stage = this.allocate(STAGE_BYTES, { memory: 'pinned', owner: 'runtime' });
-    return [this.stage.address, this.bytesAt(this.stage.address, STAGE_BYTES)!];
-  }
-
-  private transfer(direction: Direction, address: bigint, own: Buffer): void {
-    const [stage, staged] = this.openStage();
-    for (let done = 0; done < own.length; done += STAGE_BYTES) {
-      const [there, bytes] = [address + BigInt(done), Math.min(STAGE_BYTES, own.length - done)];
-      if (direction === 'out') moveBytes(staged, own.subarray(done, done + bytes));
-      this.host.invoke('memcpy', ...(direction === 'in' ? [stage, there] : [there, stage]), bytes);
-      if (direction === 'in') moveBytes(own.subarray(done), staged.subarray(0, bytes));
-    }
+  private get stage(): Stage {
+    if (!this.staged || this.staged.freedAt)
+      this.staged = this.allocate(STAGE_BYTES, { memory: 'pinned', owner: 'runtime' });
+    return new Stage(this.host, this.staged.address, this.bytesAt(this.staged.address, STAGE_BYTES)!);
   }
 
   private openFile(): bigint {

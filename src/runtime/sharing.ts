@@ -2,10 +2,17 @@ import { closeSync, ftruncateSync } from 'node:fs';
 import type { Piece } from '../emulator/allocator.js';
 import { MEMORY_BYTES, type Memory } from '../emulator/memory-map.js';
 import { MemlaneError } from '../system/errors.js';
-import { addressOf, libc, MAP_FIXED, MAP_PRIVATE_ANONYMOUS, MAP_SHARED, PROT_READ_WRITE } from '../system/libc.js';
+import {
+  addressOf,
+  libc,
+  MADV,
+  MAP_FIXED,
+  MAP_PRIVATE_ANONYMOUS,
+  MAP_SHARED,
+  PROT_READ_WRITE,
+} from '../system/libc.js';
 
 const MFD_CLOEXEC = 1;
-const [MADV_REMOVE, MADV_HUGEPAGE] = [9, 14];
 
 /**
  * Puts a file in memory under the pinned and managed parts of the emulator's memory, so that a program can map them.
@@ -21,7 +28,7 @@ export class Sharing {
     ftruncateSync(this.file, MEMORY_BYTES);
     this.path = `/proc/${process.pid}/fd/${this.file}`;
     this.start = addressOf(memory.words);
-    libc().madvise(this.start, MEMORY_BYTES, MADV_HUGEPAGE);
+    libc().madvise(this.start, MEMORY_BYTES, MADV.hugePage);
   }
 
   private map({ place, bytes }: Piece, flags: number, file: number): void {
@@ -40,9 +47,9 @@ export class Sharing {
 
   unshare(piece: Piece): void {
     const at = this.start + BigInt(piece.place);
-    libc().madvise(at, piece.bytes, MADV_REMOVE);
+    libc().madvise(at, piece.bytes, MADV.remove);
     this.map(piece, MAP_PRIVATE_ANONYMOUS, -1);
-    libc().madvise(at, piece.bytes, MADV_HUGEPAGE);
+    libc().madvise(at, piece.bytes, MADV.hugePage);
   }
 
   close(): void {

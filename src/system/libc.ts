@@ -14,6 +14,7 @@ export const libc = once(() => {
   return {
     memfdCreate: library.func('int memfd_create(const char *name, uint flags)'),
     mmap: library.func('uint64_t mmap(uint64_t at, size_t bytes, int protection, int flags, int fd, int64_t offset)'),
+    munmap: library.func('int munmap(uint64_t at, size_t bytes)'),
     madvise: library.func('int madvise(uint64_t at, size_t bytes, int advice)'),
     memmove: library.func('void memmove(void *to, const void *from, size_t bytes)'),
     memset: library.func('void memset(void *to, int byte, size_t bytes)'),
@@ -38,6 +39,8 @@ export const MAP_SHARED = 0x1;
 export const MAP_PRIVATE_ANONYMOUS = 0x22;
 export const MAP_FIXED = 0x10;
 export const MAP_FIXED_NOREPLACE = 0x100000;
+export const MAP_NORESERVE = 0x4000;
+export const MADV = { dontNeed: 4, remove: 9, hugePage: 14 } as const;
 export const PAGE_BYTES = 4096;
 
 /** V8 copies and fills shared memory a word at a time, several times slower than these. */

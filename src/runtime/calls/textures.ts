@@ -31,7 +31,7 @@ function imageOf(call: Call, { arrays, memory }: Context): Image & { isBuffer: b
     extent: [width, isBuffer ? 1 : sizeAt(resource, 48), 1],
     pitch: isBuffer ? 0 : sizeAt(resource, 56),
   };
-  if (!memory.bytesAt(address, imageBytes(image))) fail('cudaErrorInvalidValue', 'a texture needs device memory');
+  if (!memory.holderOf(address, imageBytes(image))) fail('cudaErrorInvalidValue', 'a texture needs device memory');
   return { ...image, isBuffer };
 }
 
