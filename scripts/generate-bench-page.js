@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { benchPageOf } from '../dist/report/bench/page.js';
 import { captionOf, headingOf } from '../dist/report/bench/wording.js';
 import { findProgram } from '../dist/system/programs.js';
-import { writeGenerated } from './generated.js';
+import { wrapped, writeGenerated } from './generated.js';
 
 const CHARTED = {
   host: 'up',
@@ -18,7 +18,6 @@ const CHARTED = {
 
 const result = JSON.parse(readFileSync('docs/bench/h100.json', 'utf8'));
 const chartedIn = ({ name, sweeps }) => sweeps.find((sweep) => sweep.name === CHARTED[name]);
-const wrapped = (text) => text.replace(/(.{1,120})(?: |$)/g, '$1\n').trimEnd();
 
 const sections = result.suites.map((suite) =>
   [

@@ -1,7 +1,7 @@
 // Writes docs/rules.md from the examples that `memlane explain` shows. With --check it only compares.
 import { explanationOf } from '../dist/report/explain.js';
 import { RULE_NAMES } from '../dist/rules/rules.js';
-import { writeGenerated } from './generated.js';
+import { wrapped, writeGenerated } from './generated.js';
 
 const INTRODUCTION = `# Rules
 
@@ -9,8 +9,6 @@ This page is generated from [examples/rules](../examples/rules), as is \`memlane
 rule as it is, and does not when built with \`-DFIXED\`. \`node benchmarks/rule-gains.js\` measures the gains on a GPU.
 [The command line](command-line.md#findings) says how findings are priced and silenced, and
 [Accuracy](accuracy.md#what-can-be-missed) what the rules can miss.`;
-
-const wrapped = (text) => text.replace(/(.{1,120})(?: |$)/g, '$1\n').trimEnd();
 
 const sections = RULE_NAMES.map((rule) => {
   const { why, before, after, gain } = explanationOf(rule);

@@ -8,3 +8,5 @@ export function writeGenerated(path, text) {
     process.exitCode = 1;
   }
 }
+
+export const wrapped = (text) => text.replace(/(.{1,120})(?: |$)/g, '$1\n').trimEnd();

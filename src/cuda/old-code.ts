@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { lineDirective } from '../ptx/source-lines.js';
 import { packageFile } from '../system/package-files.js';
+import { headersIn } from './includes.js';
 
 /** Gets code from old forum posts and SDKs past today's nvcc, without touching the user's files. */
 
@@ -28,13 +29,8 @@ const withPlainSpaces = (text: string): string =>
 function gather(source: string, includeFolders: string[]): Map<string, string> {
   const texts = new Map([[source, readFileSync(source, 'latin1')]]);
   for (const [path, text] of texts) {
-    for (const [, name] of withPlainSpaces(text).matchAll(/^\s*#\s*include\s*["<]([^">\n]+)/gm)) {
-      const candidates = [dirname(path), ...includeFolders].map((folder) =>
-        resolve(folder, Buffer.from(name!, 'latin1').toString()),
-      );
-      const found = candidates.find((candidate) => existsSync(candidate) && statSync(candidate).isFile());
-      if (found && !texts.has(found)) texts.set(found, readFileSync(found, 'latin1'));
-    }
+    for (const header of headersIn(path, withPlainSpaces(text), includeFolders))
+      if (!texts.has(header)) texts.set(header, readFileSync(header, 'latin1'));
   }
   return texts;
 }

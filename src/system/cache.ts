@@ -15,6 +15,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { once } from './collections.js';
 import { MemlaneError } from './errors.js';
+import { isFile } from './files.js';
 import { sum } from './numbers.js';
 
 const MOST_BYTES = 2 ** 30;
@@ -43,7 +44,7 @@ export function digest(...parts: (string | Uint8Array)[]): string {
 
 /** A digest of files' contents. What is no file counts as empty. */
 export const digestFiles = (paths: string[]): string =>
-  digest(...paths.map((path) => (existsSync(path) && statSync(path).isFile() ? readFileSync(path) : '')));
+  digest(...paths.map((path) => (isFile(path) ? readFileSync(path) : '')));
 
 /** The folder that `cached` has filled under this name, if there is one. */
 export function findCached(name: string): string | undefined {

@@ -1,11 +1,11 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { CheckRequest } from '../check/check.js';
 import type { Built } from '../cuda/build.js';
+import { headersIn } from '../cuda/includes.js';
 import { digestFiles } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
-
-const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
+import { isFile } from '../system/files.js';
 
 /** The file in the cache that uses a template, so that it has code. */
 const isGenerated = (path: string): boolean => /\/template-\w+\/launch\.cu$/.test(path);
@@ -27,13 +27,7 @@ export class Sources {
       const text = readFileSync(file, 'latin1');
       this.texts.push(text);
       // The build's own list lacks the headers that only other variants include.
-      for (const [, name] of text.matchAll(/^\s*#\s*include\s*["<]([^">\0\n]+)/gm)) {
-        const places = [dirname(file), ...includeFolders].map((folder) =>
-          resolve(folder, `${Buffer.from(name!, 'latin1')}`),
-        );
-        const header = places.find(isFile);
-        if (header) files.add(header);
-      }
+      for (const header of headersIn(file, text, includeFolders)) files.add(header);
     }
   }
 

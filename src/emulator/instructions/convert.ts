@@ -60,6 +60,8 @@ function toTensorFloat(step: Step, value: Value): Value {
   return value.isNan().pick(0x7fffe000, rounded.shl(13));
 }
 
+const rectified = (step: Step, value: Value): Value => (step.has('relu') ? value.le(0).pick(0, value) : value);
+
 function convertOne(step: Step, source: Value, to: PtxType): Value {
   const from = step.type;
   if (!isFloat(from) && !isFloat(to)) return integerToInteger(step, source, to);
@@ -75,7 +77,7 @@ function convertOne(step: Step, source: Value, to: PtxType): Value {
   if (step.has('ftz') && to === 'f32') value = flushTiny(value);
   if (saturates) value = saturate(value);
   if (!isHalf(to)) return value;
-  if (step.has('relu')) value = value.le(0).pick(0, value);
+  value = rectified(step, value);
   if (step.has('satfinite')) value = value.isNan().pick(value, value.min(largestHalf(to)).max(-largestHalf(to)));
   return toHalf(value, to, step.pick(...ROUNDINGS));
 }
@@ -91,17 +93,16 @@ function pack(step: Step, to: PtxType): Value {
 
 function convertFp8(step: Step, to: PtxType): Value {
   const from = step.type;
-  const rectified = (value: Value): Value => (step.has('relu') ? value.le(0).pick(0, value) : value);
   if (!step.has('rn')) step.refuse();
   if (isFp8(from)) {
     if (to !== 'f16x2') step.refuse();
     const pair = step.get(1, 'b16');
-    return packHalves([pair, pair.shr(8)].map((bits) => toHalf(rectified(fromFp8(bits, from)), to)));
+    return packHalves([pair, pair.shr(8)].map((bits) => toHalf(rectified(step, fromFp8(bits, from)), to)));
   }
   if (!step.has('satfinite') || (from !== 'f32' && !from.endsWith('16x2'))) step.refuse();
   const floats =
     from === 'f32' ? [step.get(2), step.get(1)] : halvesOf(step.get(1), from).map((half) => fromHalf(half, from));
-  const [low, high] = floats.map((value) => toFp8(rectified(value), to));
+  const [low, high] = floats.map((value) => toFp8(rectified(step, value), to));
   return low!.or(high!.shl(8));
 }
 

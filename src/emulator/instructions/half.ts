@@ -27,17 +27,22 @@ export const roundBitsOff = (bits: Value, count: number): Value =>
     .add(bits.shr(count).and(1))
     .shr(count);
 
+/** The bits of the float nearest to `size`, which is not negative, in a narrower format that is large enough for it. */
+export function narrowed(size: Value, fractionBits: number, bias: number): Value {
+  // Adding this power of two lines the sum's last bit up with that of a subnormal.
+  const power = 24 - bias - fractionBits;
+  const subnormal = size
+    .add(2 ** power)
+    .asInteger()
+    .sub((127 + power) << 23);
+  const normal = roundBitsOff(size.asInteger().sub((127 - bias) << 23), 23 - fractionBits);
+  return size.lt(2 ** (1 - bias)).pick(subnormal, normal);
+}
+
 function nearestHalf(value: Value, type: PtxType): Value {
   const bits = value.asInteger();
   if (isBrain(type)) return roundBitsOff(bits, 16);
-  const size = value.unary('abs');
-  // Adding a half lines the sum's last bit up with that of a subnormal f16.
-  const subnormal = size.add(0.5).asInteger().sub(0x3f000000);
-  const normal = roundBitsOff(size.asInteger().sub(112 << 23), 13).min(0x7c00);
-  return size
-    .lt(2 ** -14)
-    .pick(subnormal, normal)
-    .or(bits.shr(16).and(0x8000));
+  return narrowed(value.unary('abs'), 10, 15).min(0x7c00).or(bits.shr(16).and(0x8000));
 }
 
 export function toHalf(value: Value, type: PtxType, rounding: Rounding = 'rn'): Value {

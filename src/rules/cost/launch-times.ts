@@ -1,9 +1,8 @@
 import type { Gpu } from '../../gpus/models.js';
-import { volumeOf } from '../../gpus/shape.js';
 import type { KernelRecord, LaunchGroup } from '../../results/run.js';
 import { remember } from '../../system/collections.js';
 import { type KernelTime, kernelTime } from './kernel-time.js';
-import { type Workload, workloadOf } from './workload.js';
+import { threadsOverProfile, type Workload, workloadOf } from './workload.js';
 
 export interface GroupTime {
   group: LaunchGroup;
@@ -16,9 +15,10 @@ export interface GroupTime {
 }
 
 /** Where a replay was cut short, the emulator's own run tells how much longer the whole launch is. */
-function wholeOverReplayed({ profile, executed, grid, block }: LaunchGroup): number | undefined {
+function wholeOverReplayed(group: LaunchGroup): number | undefined {
+  const { profile, executed } = group;
   if (profile?.coverage !== 'partial' || profile.wasWaiting || !profile.slices || !executed) return undefined;
-  const replayed = (profile.slices * volumeOf(grid) * volumeOf(block)) / profile.threads;
+  const replayed = profile.slices * threadsOverProfile(group, profile);
   return Math.max(1, executed.slices / executed.launches / replayed);
 }
 

@@ -26,13 +26,13 @@ export interface Workload
   extraSeconds: number;
 }
 
-export function workloadOf(
-  gpu: Gpu,
-  kernel: KernelRecord,
-  { grid, block, dynamicSharedBytes }: LaunchGroup,
-  profile: Profile,
-): Workload {
-  const factor = (volumeOf(grid) * volumeOf(block)) / profile.threads;
+/** A launch may borrow the profile of one of another size. */
+export const threadsOverProfile = ({ grid, block }: Shape, { threads }: Profile): number =>
+  (volumeOf(grid) * volumeOf(block)) / threads;
+
+export function workloadOf(gpu: Gpu, kernel: KernelRecord, group: LaunchGroup, profile: Profile): Workload {
+  const { grid, block, dynamicSharedBytes } = group;
+  const factor = threadsOverProfile(group, profile);
   return {
     gpu,
     grid,

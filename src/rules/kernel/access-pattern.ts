@@ -1,3 +1,4 @@
+import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../../gpus/architectures.js';
 import { SECTOR_BYTES } from '../../gpus/requests.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { formatBytes, formatCount } from '../../system/format.js';
@@ -6,7 +7,6 @@ import { flowOf, spanOf } from '../cost/memory-traffic.js';
 import type { Workload } from '../cost/workload.js';
 import { lineKey } from '../finding.js';
 import { isGridSmall } from './spread.js';
-import { LARGEST_PRIVATE_COPY } from './suspect.js';
 
 export interface Pattern {
   cause: string;
@@ -38,7 +38,7 @@ function fixForScatter(access: AccessProfile, workload: Workload): string {
   const span = spanOf(flowOf(access, workload));
   if (access.kind === 'atomic')
     return `if a block's updates fall in a small table, as in a histogram, make them in shared memory and add that table once at the end; otherwise ${sort}`;
-  return access.kind === 'load' && span <= LARGEST_PRIVATE_COPY
+  return access.kind === 'load' && span <= DEFAULT_SHARED_BYTES_PER_BLOCK
     ? `they all lie within ${formatBytes(span)}, so copy that table to shared memory once for each block, and give the block many elements`
     : `${sort}, or give each warp one row or list to walk`;
 }

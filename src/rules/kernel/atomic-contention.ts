@@ -1,3 +1,4 @@
+import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../../gpus/architectures.js';
 import { volumeOf } from '../../gpus/shape.js';
 import type { AccessProfile } from '../../results/profile.js';
 import { maxBy } from '../../system/collections.js';
@@ -5,7 +6,7 @@ import { formatBytes, formatCount, significant } from '../../system/format.js';
 import { sum } from '../../system/numbers.js';
 import { spanOf } from '../cost/memory-traffic.js';
 import { changeAccesses, scaleAccess } from '../cost/workload.js';
-import { byLine, type KernelRule, LARGEST_PRIVATE_COPY } from './suspect.js';
+import { byLine, type KernelRule } from './suspect.js';
 
 const FEWEST_PER_ADDRESS = 64;
 
@@ -26,7 +27,11 @@ export const atomicContention: KernelRule = ({ accesses: all, grid, gpu }) =>
     const updates = sum(accesses, ({ lanes }) => lanes);
     const rivals = sum(accesses, (access) => access.rivals) / sum(accesses, ({ requests }) => requests);
     const places = spanOf(accesses, bytes) / bytes;
-    if (main.space === 'shared' || places * bytes > LARGEST_PRIVATE_COPY || updates < FEWEST_PER_ADDRESS * places) {
+    if (
+      main.space === 'shared' ||
+      places * bytes > DEFAULT_SHARED_BYTES_PER_BLOCK ||
+      updates < FEWEST_PER_ADDRESS * places
+    ) {
       if (rivals < 4) return [];
       return {
         source,

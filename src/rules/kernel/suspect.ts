@@ -25,9 +25,6 @@ export interface Suspect extends Words {
 
 export type KernelRule = (workload: Workload) => Suspect[];
 
-/** What each block could keep a copy of in shared memory. */
-export const LARGEST_PRIVATE_COPY = 48 * 1024;
-
 export const byLine = (accesses: AccessProfile[]): AccessProfile[][] => [
   ...groupBy(accesses, ({ source }) => lineKey(source)).values(),
 ];

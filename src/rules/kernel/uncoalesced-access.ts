@@ -17,11 +17,13 @@ const SECTORS_SHOWN = 5;
  * The first access to reach a sector fetches it for all that follow, as for a struct's other fields. So what is still
  * fetched after the fix is judged over all the accesses of its flow.
  */
-function coalesced(access: AccessProfile, flow: AccessProfile[]): AccessProfile {
-  const used = sum(flow, ({ idealSectors }) => idealSectors) / sum(flow, ({ blockSectors }) => blockSectors);
+const stillFetched = (flow: AccessProfile[]): number =>
+  Math.min(1, sum(flow, ({ idealSectors }) => idealSectors) / sum(flow, ({ blockSectors }) => blockSectors) || 1);
+
+function coalesced(access: AccessProfile, fetchedShare: number): AccessProfile {
   const sectors = access.idealSectors;
   const lines = Math.max(access.requests, sectors / SECTORS_PER_LINE);
-  const blockSectors = access.blockSectors * Math.min(1, used || 1);
+  const blockSectors = access.blockSectors * fetchedShare;
   const missedSectors = Math.min(access.missedSectors, Math.max(sectors, blockSectors));
   return {
     ...access,
@@ -63,6 +65,7 @@ export const uncoalescedAccess: KernelRule = (workload) => {
     if (!pattern) return [];
     const ratio = sum(accesses, ({ sectors }) => sectors) / sum(accesses, ({ idealSectors }) => idealSectors);
     const verbs = [...new Set(accesses.map(({ kind }) => VERBS[kind]))].join(' and ');
+    const shares = new Map(accesses.map((access) => [access.id, stillFetched(flowOf(access, workload))]));
     const perRequest = (count: number): string => significant(count / worst.requests, 2);
     return {
       source: worst.source,
@@ -75,7 +78,7 @@ export const uncoalescedAccess: KernelRule = (workload) => {
       fix: pattern.fix,
       isDoubtful: pattern.isDoubtful,
       remedy: (before) => {
-        const after = changeAccesses(before, accesses, (access) => coalesced(access, flowOf(access, workload)));
+        const after = changeAccesses(before, accesses, (access) => coalesced(access, shares.get(access.id)!));
         return pattern.addsThreads ? spreadOut(after, 32) : after;
       },
     };

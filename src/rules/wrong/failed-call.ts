@@ -6,7 +6,7 @@ import { lineKey, type RuleFinding, type RunRule } from '../finding.js';
 import { hedged } from './describe.js';
 import { isLaunch } from './failed-launch.js';
 
-function findingOf({ call, error, site, refusal, wasRead, isDiscarded }: FailedCall, times: number): RuleFinding {
+function findingOf({ call, error, site, times, refusal, wasRead, isDiscarded }: FailedCall): RuleFinding {
   // A status that is kept, or tested, may be an expected answer, as when a program tries for more memory.
   const isIgnored = !wasRead && isDiscarded !== false;
   return {
@@ -26,13 +26,7 @@ export const failedCall: RunRule = ({ failures }) => {
   const byLine = groupBy(own, ({ site, call, error, wasRead }) =>
     site.source ? `${call} ${error} ${!wasRead} ${lineKey(site.source)}` : {},
   );
-  return [...byLine.values()].map((alike) =>
-    hedged(
-      findingOf(
-        alike[0]!,
-        sum(alike, ({ times }) => times),
-      ),
-      alike[0]!,
-    ),
-  );
+  return [...byLine.values()]
+    .map((alike) => ({ ...alike[0]!, times: sum(alike, ({ times }) => times) }))
+    .map((failure) => hedged(findingOf(failure), failure));
 };
