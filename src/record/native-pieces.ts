@@ -1,14 +1,19 @@
 import { realpathSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { identityOf, requireCupti, requireHostCompiler } from '../cuda/toolkit.js';
+import { findNvcc, identityOf, requireCupti, requireHostCompiler } from '../cuda/toolkit.js';
 import { cached, digest, digestFiles } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
 import { packageFile } from '../system/package-files.js';
 import { runTool } from '../system/programs.js';
+import { installedCalls } from './linkage.js';
 
 /** The two libraries that run inside the user's process. Each is built on first use. */
 
-function build(source: string, variant: string[], prepare: (folder: string) => string[]): Promise<string> {
+function build(
+  source: string,
+  variant: string[],
+  prepare: (folder: string) => string[] | Promise<string[]>,
+): Promise<string> {
   const compiler = requireHostCompiler();
   const files = [source, 'channel.h', 'clocks.h', 'python.h', 'stack.h'].map((name) => packageFile(`native/${name}`));
   return cached(`native-${digest(identityOf(compiler), digestFiles(files), ...variant)}`, async (cwd) => {
@@ -22,7 +27,7 @@ function build(source: string, variant: string[], prepare: (folder: string) => s
       '-Wl,-Bsymbolic-functions',
       '-I.',
       files[0]!,
-      ...prepare(cwd),
+      ...(await prepare(cwd)),
       '-ldl',
     ];
     const { ok, stderr } = await runTool(compiler, flags, { cwd });
@@ -38,11 +43,12 @@ const AGENT = 'libmemlane-agent.so';
 
 export const runtimeLibrary = (major: number): string => `libcudart.so.${major}`;
 
-/** Gives the folder that holds it. */
+/** Gives the folder that holds it. It forwards the toolkit's other calls too, so that they can be refused by name. */
 export function buildStandIn(major: number, calls: string[]): Promise<string> {
-  const name = runtimeLibrary(major);
-  return build('stand-in.cpp', [name, ...calls], (folder) => {
-    writeFileSync(join(folder, 'calls.inc'), calls.map((call) => `FORWARD(${call})\n`).join(''));
+  const [name, nvcc] = [runtimeLibrary(major), findNvcc()];
+  return build('stand-in.cpp', [name, nvcc ? identityOf(nvcc) : '', ...calls], async (folder) => {
+    const forwarded = new Set([...calls, ...(await installedCalls(major))]);
+    writeFileSync(join(folder, 'calls.inc'), [...forwarded].map((call) => `FORWARD(${call})\n`).join(''));
     writeFileSync(join(folder, 'versions'), `${name} { global: cuda*; __cuda*; memlane*; };\n`);
     return [`-DRUNTIME_VERSION=${major}000`, `-Wl,-soname,${name}`, '-Wl,--version-script=versions', '-o', name];
   });

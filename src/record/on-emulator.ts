@@ -5,7 +5,7 @@ import { RUNTIME_CALLS } from '../runtime/runtime.js';
 import { Sharing } from '../runtime/sharing.js';
 import { emulatorSession } from './emulator-session.js';
 import type { LaunchLog } from './launch-log.js';
-import { installedCalls, linkageOf, SHARED_RUNTIME_FIX } from './linkage.js';
+import { linkageOf, SHARED_RUNTIME_FIX } from './linkage.js';
 import { buildStandIn, preloading, runtimeLibrary } from './native-pieces.js';
 import { type Command, isPython, Supervisor } from './supervise.js';
 
@@ -16,12 +16,10 @@ export async function recordOnEmulator(command: Command, run: Run, log: LaunchLo
   const supervisor = new Supervisor(command);
   try {
     const { majors, calls } = await linkageOf(command.path);
+    // Calls that the runtime does not answer are forwarded too, so that they can be refused by name.
+    const forwarded = [...new Set([...RUNTIME_CALLS, ...calls.sort()])];
     const libraries = await Promise.all(
-      majors.map(async (major) => {
-        // Calls that the runtime does not answer are forwarded too, so that they can be refused by name.
-        const forwarded = new Set([...RUNTIME_CALLS, ...(await installedCalls(major)), ...calls.sort()]);
-        return join(await buildStandIn(major, [...forwarded]), runtimeLibrary(major));
-      }),
+      majors.map(async (major) => join(await buildStandIn(major, forwarded), runtimeLibrary(major))),
     );
     const program = {
       emulator,
