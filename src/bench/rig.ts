@@ -1,11 +1,10 @@
-import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
+import type { Device } from '../device/device.js';
+import { ShippedKernels } from '../device/shipped-kernels.js';
 import type { Gpu as GpuModel } from '../gpus/models.js';
 import type { Triple } from '../gpus/shape.js';
 import { Arguments } from '../move/arguments.js';
 import { Gpu } from '../move/gpu.js';
 import { Session } from '../move/session.js';
-import { shippedPtx } from '../ptx/files.js';
-import { remember } from '../system/collections.js';
 
 export const THREADS = 256;
 /** The size of the two buffers where the GPU has room. The suites scale all their work with it. */
@@ -50,12 +49,11 @@ const tripleOf = (size: number | Triple): Triple => (typeof size === 'number' ? 
 export class Rig {
   readonly session: Session;
   readonly library: Gpu;
+  readonly shipped: ShippedKernels;
   readonly source: bigint;
   readonly target: bigint;
   gpu: GpuModel;
   private readonly totals: bigint;
-  private readonly modules = new Map<string, DeviceModule>();
-  private readonly kernels = new Map<string, DeviceKernel>();
   private isChecked = false;
 
   /** `bytes` is a power of two. */
@@ -66,6 +64,7 @@ export class Rig {
     this.gpu = device.gpu;
     this.session = new Session(device);
     this.library = new Gpu(this.session);
+    this.shipped = new ShippedKernels(device);
     [this.source, this.target, this.totals] = [
       device.allocate(bytes),
       device.allocate(bytes),
@@ -77,10 +76,6 @@ export class Rig {
   /** A count that is meant for the full size. */
   scaled(count: number): number {
     return Math.max(1, Math.round((count * this.bytes) / FULL_BYTES));
-  }
-
-  module(file: string): DeviceModule {
-    return remember(this.modules, file, () => this.device.load(shippedPtx(`bench/${file}`)));
   }
 
   launch(file: string, name: string, launch: Launch): void {
@@ -106,7 +101,7 @@ export class Rig {
       block: tripleOf(launch.block ?? THREADS),
       dynamicSharedBytes: launch.sharedBytes ?? 0,
     };
-    const kernel = remember(this.kernels, `${file} ${name}`, () => this.module(file).kernel(name));
+    const kernel = this.shipped.kernel(`bench/${file}`, name);
     const packed = (launch.more ? args.bytes(launch.more) : args).done(4);
     return () => this.device.launch(kernel, shape, packed);
   }

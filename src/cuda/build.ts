@@ -5,6 +5,7 @@ import { isLibraryFile, lineDirective } from '../ptx/source-lines.js';
 import { cached, digest, digestFiles, findCached } from '../system/cache.js';
 import { MemlaneError } from '../system/errors.js';
 import { runTool } from '../system/programs.js';
+import { allEnded } from '../system/promises.js';
 import { adviceOn } from './build-advice.js';
 import { planRepair, type Repair } from './old-code.js';
 import { identityOf, requireHostCompiler, requireNvcc, runtimeFlags } from './toolkit.js';
@@ -158,8 +159,7 @@ export async function buildProgram(request: BuildRequest): Promise<Built> {
         : { path: resolve(source), repairs: [], inputs: [resolve(source)] };
     }
   };
-  const results = await Promise.allSettled(Array.from({ length: availableParallelism() }, compileRest));
-  for (const result of results) if (result.status === 'rejected') throw result.reason;
+  await allEnded(Array.from({ length: availableParallelism() }, compileRest));
 
   const name = basename(sources[0]!, extname(sources[0]!)).replace(/[^\w.-]/g, '_');
   const [linkFlags, isShared] = [commonFlags(request), !request.needsMachineCode];

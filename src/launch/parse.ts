@@ -1,5 +1,6 @@
 import type { Shape, Triple } from '../gpus/shape.js';
 import { MemlaneError } from '../system/errors.js';
+import { product } from '../system/numbers.js';
 import { ELEMENT_TYPES } from './elements.js';
 
 export type Fill = { kind: 'value'; value: number | bigint } | { kind: 'random'; low?: number; high?: number };
@@ -181,7 +182,7 @@ class Parser {
     if (this.accept(/\(/))
       return { kind: 'scalar', type, value: this.only(this.list(/\)/, "')'", () => this.number())), text: spelled() };
     this.expect(/\[/, "'[' and the buffer's length");
-    const length = this.list(/\]/, "']'", () => this.count()).reduce((product, extent) => product * extent, 1);
+    const length = product(this.list(/\]/, "']'", () => this.count()));
     return { kind: 'buffer', type, length, fill: this.fill(), text: spelled() };
   }
 

@@ -1,6 +1,6 @@
 import { memoized } from '../system/collections.js';
 import { unknownName } from '../system/errors.js';
-import { range } from '../system/numbers.js';
+import { product, range } from '../system/numbers.js';
 import { DisposedError, ElementTypeError, ShapeError, spelled } from './errors.js';
 import { Resource, type Storage } from './resource.js';
 
@@ -63,9 +63,7 @@ export function bytesOf(type: ElementName, shape: readonly number[]): number {
     Array.isArray(shape) &&
     shape.length <= MOST_AXES &&
     shape.every((extent) => Number.isInteger(extent) && extent >= 0);
-  const bytes = isValid
-    ? shape.reduce((total, extent) => total * extent, HOST_TYPES[type].BYTES_PER_ELEMENT)
-    : Number.NaN;
+  const bytes = isValid ? product(shape) * HOST_TYPES[type].BYTES_PER_ELEMENT : Number.NaN;
   if (!Number.isSafeInteger(bytes))
     throw new ShapeError(
       `${spelled(shape)} is no shape`,
@@ -74,8 +72,7 @@ export function bytesOf(type: ElementName, shape: readonly number[]): number {
   return bytes;
 }
 
-const rowMajorStrides = (shape: readonly number[]): number[] =>
-  shape.map((_, axis) => shape.slice(axis + 1).reduce((stride, extent) => stride * extent, 1));
+const rowMajorStrides = (shape: readonly number[]): number[] => shape.map((_, axis) => product(shape.slice(axis + 1)));
 
 /** All of an array but its place. Views share one, so that thousands of them stay in the processor's cache. */
 export interface Form<T extends ElementName = ElementName> {
@@ -93,7 +90,7 @@ const formOf = memoized(
     shape: Object.freeze([...shape]),
     strides: Object.freeze([...strides]),
     elementBytes: HOST_TYPES[type].BYTES_PER_ELEMENT,
-    length: shape.reduce((count, extent) => count * extent, 1),
+    length: product(shape),
     isContiguous: rowMajorStrides(shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]),
   }),
   (...parts) => parts.join(' '),

@@ -76,6 +76,7 @@ export class Batcher {
   }
 
   private runBatch(batch: Batch): Promise<void> | undefined {
+    if (this.open?.batch === batch) this.open = undefined;
     if (batch.count >= FEWEST_BATCHED) return this.runList(batch);
     this.runEach(batch, 0, batch.count);
     this.lists.retire(batch);

@@ -1,6 +1,8 @@
+import { remember } from '../system/collections.js';
 import { bytesOf, GpuArray, type HostData } from './array.js';
 import { DisposedError, requireSignal } from './errors.js';
 import { GpuField } from './field.js';
+import type { Prepared } from './kernels.js';
 import { isOnDevice, type OnDevice, type Operand, transferOf } from './operands.js';
 import { planFill, reasonFor } from './plan.js';
 import type { Operation, Queue } from './queue.js';
@@ -32,6 +34,9 @@ function slabsOf(side: OnDevice): OnDevice[] {
 
 /** Turns one stream's copies and fills, already checked, into operations. */
 export class Copier {
+  /** By destination and source. Programs repeat their copies, and planning one takes longer than launching it. */
+  private readonly prepared = new WeakMap<OnDevice, WeakMap<OnDevice, Prepared[] | undefined>>();
+
   constructor(
     private readonly session: Session,
     private readonly queue: Queue,
@@ -65,8 +70,13 @@ export class Copier {
     };
     return {
       run: () => {
-        const steps = routeOf(to, from);
-        return steps ? this.run(steps) : this.withTemporary(to, `${from} to ${to}`, throughTemporary);
+        const bySource = remember(this.prepared, to, () => new WeakMap());
+        const steps = remember(bySource, from, () =>
+          routeOf(to, from)?.map((step) => this.session.kernels.prepare(step)),
+        );
+        if (!steps) return this.withTemporary(to, `${from} to ${to}`, throughTemporary);
+        for (const start of steps) start(this.queue.stream);
+        return undefined;
       },
     };
   }
@@ -85,7 +95,7 @@ export class Copier {
   }
 
   private run(steps: Step[], pattern?: Uint8Array): void {
-    for (const step of steps) this.session.kernels.run(step, this.queue.stream, pattern);
+    for (const step of steps) this.session.kernels.prepare(step, pattern)(this.queue.stream);
   }
 
   private withHost(side: OnDevice, data: HostData, isUpload: boolean, signal?: AbortSignal): Operation {

@@ -1,7 +1,7 @@
 import type { Product } from '../cuda/cublas.js';
-import type { Device, DeviceKernel, DeviceModule, Stream } from '../device/device.js';
-import { shippedPtx } from '../ptx/files.js';
-import { remember } from '../system/collections.js';
+import type { Device, Stream } from '../device/device.js';
+import { ShippedKernels } from '../device/shipped-kernels.js';
+import type { Shape } from '../gpus/shape.js';
 import { Arguments } from './arguments.js';
 import { boxEndOf } from './plan-boxes.js';
 import type { BoxStep, BricksStep, Corner, Step } from './steps.js';
@@ -19,6 +19,14 @@ interface Launch {
   blocks: number;
   packed: Uint8Array;
   sharedBytes?: number;
+}
+
+/** Work whose arguments are ready, so that it costs only the driver's call each time. */
+export type Prepared = (stream: Stream) => void;
+
+function shifted({ to, from, bytes }: Step & { path: 'shifted' }): Launch {
+  const packed = new Arguments().u64(to, from, bytes).done();
+  return { file: 'shifted', blocks: Math.floor(bytes / (16 * THREADS)) + 1, packed };
 }
 
 function gather({ to, from, axes, wordBytes }: Step & { path: 'gather' }, pattern?: Uint8Array): Launch {
@@ -97,48 +105,48 @@ function bricks({ isToBricks, bricks, rows, geometry, order, elementBytes }: Bri
   };
 }
 
-/** Runs the kernels of kernels/, each loaded at its first use. */
+/** Turns steps into calls of the driver and launches of the kernels of kernels/. */
 export class CopyKernels {
-  private readonly modules = new Map<string, DeviceModule>();
-  private readonly kernels = new Map<string, DeviceKernel>();
+  private readonly shipped: ShippedKernels;
 
-  constructor(private readonly device: Device) {}
+  constructor(private readonly device: Device) {
+    this.shipped = new ShippedKernels(device);
+  }
 
-  private launch({ file, suffix = '', blocks, packed, sharedBytes = 0 }: Launch, stream: Stream): void {
-    const kernel = remember(this.kernels, file + suffix, () =>
-      remember(this.modules, file, () => this.device.load(shippedPtx(file))).kernel(`memlane_${file}${suffix}`),
-    );
-    this.device.launch(
-      kernel,
-      { grid: [blocks, 1, 1], block: [THREADS, 1, 1], dynamicSharedBytes: sharedBytes },
-      packed,
-      stream,
-    );
+  private launcher({ file, suffix = '', blocks, packed, sharedBytes = 0 }: Launch): Prepared {
+    const kernel = this.shipped.kernel(file, `memlane_${file}${suffix}`);
+    const shape: Shape = { grid: [blocks, 1, 1], block: [THREADS, 1, 1], dynamicSharedBytes: sharedBytes };
+    return (stream) => this.device.launch(kernel, shape, packed, stream);
   }
 
   /** With a pattern of 16 bytes, the step fills. */
-  run(step: Step, stream: Stream, pattern?: Uint8Array): void {
-    if (step.path === 'driver') this.device.copy(BigInt(step.to), BigInt(step.from), step.bytes, stream);
-    else if (step.path === 'driver-box') this.device.copyBox(boxEndOf(step.to), boxEndOf(step.from), step.size, stream);
-    else if (step.path === 'gather') this.launch(gather(step, pattern), stream);
-    else if (step.path === 'transpose') this.launch(transpose(step), stream);
-    else if (step.path === 'bricks') this.launch(bricks(step), stream);
-    else if (step.path === 'shifted') {
-      const packed = new Arguments().u64(step.to, step.from, step.bytes).done();
-      this.launch({ file: 'shifted', blocks: Math.floor(step.bytes / (16 * THREADS)) + 1, packed }, stream);
-    } else this.launch(surface(step as BoxStep), stream);
+  prepare(step: Step, pattern?: Uint8Array): Prepared {
+    switch (step.path) {
+      case 'driver':
+        return (stream) => this.device.copy(BigInt(step.to), BigInt(step.from), step.bytes, stream);
+      case 'driver-box':
+        return (stream) => this.device.copyBox(boxEndOf(step.to), boxEndOf(step.from), step.size, stream);
+      case 'shifted':
+        return this.launcher(shifted(step));
+      case 'gather':
+        return this.launcher(gather(step, pattern));
+      case 'transpose':
+        return this.launcher(transpose(step));
+      case 'surface':
+        return this.launcher(surface(step));
+      case 'bricks':
+        return this.launcher(bricks(step));
+    }
   }
 
   runBatch(list: number, count: number, stream: Stream): void {
-    this.launch({ file: 'batch', blocks: count, packed: new Arguments().u64(list).done() }, stream);
+    this.launcher({ file: 'batch', blocks: count, packed: new Arguments().u64(list).done() })(stream);
   }
 
   multiply({ type, a, b, c, m, n, k, isAdded }: Product, stream: Stream): void {
     const square = type === 'f32' ? 128 : 64;
     const packed = new Arguments().u64(a, b, c).u32(m, n, k, isAdded).done();
-    this.launch(
-      { file: 'matmul', suffix: `_${type}`, blocks: Math.ceil(m / square) * Math.ceil(n / square), packed },
-      stream,
-    );
+    const blocks = Math.ceil(m / square) * Math.ceil(n / square);
+    this.launcher({ file: 'matmul', suffix: `_${type}`, blocks, packed })(stream);
   }
 }

@@ -1,3 +1,4 @@
+import { product } from '../system/numbers.js';
 import type { ElementName } from './array.js';
 
 /** One allocation, which its views share. */
@@ -20,7 +21,7 @@ export abstract class Resource<T extends ElementName = ElementName> implements D
   constructor(/** @internal */ readonly storage: Storage) {}
 
   get length(): number {
-    return this.shape.reduce((count, extent) => count * extent, 1);
+    return product(this.shape);
   }
 
   /** Frees the memory, for all its views, once the work already issued has ended. */

@@ -103,6 +103,7 @@ export class Session {
     } finally {
       await this.device.synchronize(stream).catch(() => {});
       for (const address of addresses) quietly(() => this.device.free(BigInt(address)));
+      // The emulator frees in its turn, like other work.
       await this.device.synchronize(stream).catch(() => {});
     }
   }

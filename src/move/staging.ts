@@ -4,6 +4,7 @@ import { Worker } from 'node:worker_threads';
 import type { DriverDevice } from '../device/driver-device.js';
 import { MemlaneError } from '../system/errors.js';
 import { range } from '../system/numbers.js';
+import { allEnded } from '../system/promises.js';
 
 export interface StagingSetup {
   context: bigint;
@@ -76,11 +77,8 @@ export class Staging {
     const control = new Int32Array(new SharedArrayBuffer(8));
     const stop = (): void => void Atomics.store(control, 1, 1);
     signal?.addEventListener('abort', stop);
-    const outcomes = await Promise.allSettled(
-      threads.map((worker) => this.inTurn(worker, { ...job, chunkBytes, control })),
-    );
-    signal?.removeEventListener('abort', stop);
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    const turns = threads.map((worker) => this.inTurn(worker, { ...job, chunkBytes, control }));
+    await allEnded(turns).finally(() => signal?.removeEventListener('abort', stop));
     signal?.throwIfAborted();
   }
 

@@ -1,3 +1,4 @@
+import { product } from '../system/numbers.js';
 import { parseOffset, parseOperand } from './parse-operand.js';
 import { bytesOf, isType, type Linkage, type Operand, type PtxType, type Space, type Variable } from './syntax.js';
 import type { Tokens } from './tokens.js';
@@ -51,7 +52,7 @@ function parseDeclarator(tokens: Tokens, space: Space, linkage: Linkage, attribu
   const extents: number[] = [];
   while (tokens.accept('[')) extents.push(tokens.listUntil(']', () => tokens.count())[0] ?? 0);
   const initial = tokens.accept('=') ? parseInitial(tokens) : [];
-  const elements = extents.reduce((product, extent) => product * extent, lanes) || initial.length;
+  const elements = lanes * product(extents) || initial.length;
   const bytes = elements * bytesOf(type);
   if (bytes > LARGEST_VARIABLE) tokens.fail(`${name} is larger than 1 TiB`);
   if (initial.length > elements) tokens.fail(`${name} has more initial values than elements`);

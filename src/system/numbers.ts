@@ -10,6 +10,8 @@ export function sum<T>(items: Iterable<T>, amount: (item: T) => number): number 
   return total;
 }
 
+export const product = (factors: readonly number[]): number => factors.reduce((total, factor) => total * factor, 1);
+
 export function countBits(word: number): number {
   const pairs = word - ((word >>> 1) & 0x55555555);
   const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);

@@ -1,9 +1,8 @@
-import type { Device, DeviceKernel, DeviceModule } from '../device/device.js';
+import type { Device } from '../device/device.js';
+import { ShippedKernels } from '../device/shipped-kernels.js';
 import type { LaunchBuffer } from '../launch/buffers.js';
 import { ELEMENT_TYPES } from '../launch/elements.js';
 import { Arguments } from '../move/arguments.js';
-import { shippedPtx } from '../ptx/files.js';
-import { remember } from '../system/collections.js';
 import { MemlaneError } from '../system/errors.js';
 import { formatCount, significant } from '../system/format.js';
 import { halfValue, range } from '../system/numbers.js';
@@ -24,8 +23,7 @@ type Kept = LaunchBuffer & { before: bigint; after?: bigint; typical: number };
 /** A launch's buffers, with copies of what they held before the original ran, and after. */
 export class Outputs {
   private readonly kept: Kept[];
-  private readonly module: DeviceModule;
-  private readonly kernels = new Map<string, DeviceKernel>();
+  private readonly shipped: ShippedKernels;
   private readonly first: bigint;
 
   constructor(
@@ -34,7 +32,7 @@ export class Outputs {
     private readonly tolerance?: number,
   ) {
     this.kept = buffers.map((buffer) => ({ ...buffer, before: this.copyOf(buffer), typical: 0 }));
-    this.module = device.load(shippedPtx('compare'));
+    this.shipped = new ShippedKernels(device);
     this.first = device.allocate(8);
   }
 
@@ -116,7 +114,7 @@ export class Outputs {
     const count = bytes / ELEMENT_TYPES[type]!.bytes;
     const limits = Float64Array.of(FLOATS[type] ? (this.tolerance ?? FLOATS[type].tolerance) : 0, typical);
     const packed = new Arguments().u64(address, wanted, first, count).bytes(new Uint8Array(limits.buffer)).done();
-    const kernel = remember(this.kernels, type, () => this.module.kernel(`memlane_compare_${type}`));
+    const kernel = this.shipped.kernel('compare', `memlane_compare_${type}`);
     device.fill(first, 0xff, 8);
     device.launch(
       kernel,

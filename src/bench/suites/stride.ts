@@ -76,7 +76,7 @@ function* plans(rig: Rig): Iterable<Plan> {
 
   const image = { kind: 'unsigned', channels: 1, channelBytes: 4, address: source, pitch: 4 * TABLE_WORDS } as const;
   const handle = device.createTexture({ ...image, extent: [TABLE_WORDS, 1, 1] }, PLAIN_SAMPLING);
-  device.copy(rig.module('stride').variable('table').address, source, 4 * TABLE_WORDS);
+  device.copy(rig.shipped.module('bench/stride').variable('table').address, source, 4 * TABLE_WORDS);
   const [grid, repeats] = [rig.scaled(gpu.multiprocessors * architectureOf(gpu.capability).warpsPerSm), 512];
   yield {
     name: 'table',

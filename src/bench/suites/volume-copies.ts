@@ -5,6 +5,7 @@ import { routeOf } from '../../move/route.js';
 import { GpuVolume } from '../../move/volume.js';
 import { formatBytes } from '../../system/format.js';
 import { addressOf } from '../../system/libc.js';
+import { product } from '../../system/numbers.js';
 import type { Check, Rig } from '../rig.js';
 import { deviceLimit, linkLimit, type Plan, type Variant } from '../sweep.js';
 
@@ -27,7 +28,7 @@ export function copyByDriver({ device }: Rig, to: Side, from: Side): void {
 
 export async function* arrayCopies(rig: Rig, solid: number[]): AsyncIterable<Plan> {
   const { library, session, device } = rig;
-  const bytes = solid.reduce((count, extent) => count * extent, 4);
+  const bytes = 4 * product(solid);
   const rows = 2 ** Math.floor(Math.log2(bytes / 4) / 2);
   const [sent, fetched] = [
     new Float32Array((await rig.noiseOnHost(bytes)).buffer as ArrayBuffer),
@@ -75,7 +76,7 @@ export async function* arrayCopies(rig: Rig, solid: number[]): AsyncIterable<Pla
       { series: 'memlane', x, amount, run: own, check: checkOf(to) },
     ];
     const within = (x: string, to: GpuVolume | GpuArray, from: GpuVolume | GpuArray): Variant[] =>
-      pair(x, to, from, 2 * bytes, () => routeOf(to, from)!.map((step) => session.kernels.run(step, 0n)));
+      pair(x, to, from, 2 * bytes, () => routeOf(to, from)!.map((step) => session.kernels.prepare(step)(0n)));
     const across = (x: string, to: Side, from: Side): Variant[] =>
       pair(x, to, from, bytes, () => library.copy(to, from));
     onDevice.push(

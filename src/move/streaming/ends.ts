@@ -4,6 +4,7 @@ import { MemlaneError } from '../../system/errors.js';
 import { formatCount } from '../../system/format.js';
 import { range } from '../../system/numbers.js';
 import { draftOf } from '../../system/output-file.js';
+import { allEnded } from '../../system/promises.js';
 import { bytesOf, type ElementName } from '../array.js';
 import { requireWhole, ShapeError, spelled } from '../errors.js';
 import type { HostCopies, HostCopy } from '../host-copies.js';
@@ -102,10 +103,8 @@ export function openInput(from: PipeEnd, rowLength: number): End {
   const move: End['move'] = async (host, [first, count], copy) => {
     const buffer = bufferOf(count * rowBytes);
     const starts = range(Math.ceil(buffer.length / READ_BYTES)).map((part) => part * READ_BYTES);
-    const reads = await Promise.allSettled(
-      starts.map((at) => fill(buffer.subarray(at, at + READ_BYTES), first * rowBytes + at)),
-    );
-    for (const outcome of reads) if (outcome.status === 'rejected') throw failure(reading, outcome.reason);
+    const reads = starts.map((at) => fill(buffer.subarray(at, at + READ_BYTES), first * rowBytes + at));
+    await allEnded(reads).catch((error) => Promise.reject(failure(reading, error)));
     await host.moveRows(rowsOf(buffer), copy);
   };
   return { type, rows: status.size / rowBytes, rowLength, file, move, close: () => closeSync(descriptor) };
