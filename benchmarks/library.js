@@ -71,7 +71,8 @@ async function strided() {
     for (let index = 0; index < targets.length; index++) done = gpu.copy(targets[index], sources[index]);
     return done;
   };
-  beside('10,000 small', await seconds(many, 60));
+  // V8 takes some tens of rounds to compile the calling loop.
+  beside('10,000 small', await seconds(many, 300));
 }
 
 const PERMUTES = [

@@ -1,5 +1,6 @@
 // On a GPU: times each rule's example before and after its fix, for `memlane explain`, beside memlane's estimate.
-import { writeFileSync } from 'node:fs';
+// With rules named, the others keep their figures.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { RULE_NAMES } from '../dist/rules/rules.js';
 import { formatSeconds } from '../dist/system/format.js';
 import { sum } from '../dist/system/numbers.js';
@@ -11,8 +12,10 @@ const cudaSeconds = ({ time }) => time.kernels + time.transfers + time.otherCall
 // Both versions of a copy's example pin alike or once, and that time varies far more than the copies' does.
 const gpuSeconds = ({ time }) => time.kernels + time.transfers;
 
-const gains = { gpu: '', seconds: {} };
-for (const rule of RULE_NAMES) {
+const path = packageFile('examples/rules/gains.json');
+const named = RULE_NAMES.filter((rule) => process.argv.includes(rule));
+const gains = named.length > 0 ? JSON.parse(readFileSync(path, 'utf8')) : { gpu: '', seconds: {} };
+for (const rule of named.length > 0 ? named : RULE_NAMES) {
   const example = packageFile(`examples/rules/${rule}.cu`);
   const slow = runCheck([example, ...(rule === 'debug-build' ? ['--nvcc=-G'] : [])]).result;
   const findings = slow.findings.filter((finding) => finding.rule === rule);
@@ -27,4 +30,4 @@ for (const rule of RULE_NAMES) {
     `${rule}: gained ${formatSeconds(seconds[0] - seconds[1])} of ${formatSeconds(seconds[0])}, estimated ${formatSeconds(estimate)}`,
   );
 }
-writeFileSync(packageFile('examples/rules/gains.json'), `${JSON.stringify(gains, null, 2)}\n`);
+writeFileSync(path, `${JSON.stringify(gains, null, 2)}\n`);

@@ -74,7 +74,9 @@ async function layouts() {
     ['f32', [509, 411, 603]],
     ['f64', [512, 256, 512]],
     ['f16', [512, 512, 1024]],
+    ['f16', [601, 499, 903]],
     ['u8', [1024, 512, 1024]],
+    ['u8', [701, 603, 1007]],
   ]) {
     const [array, other] = range(2).map(() => randomArray(type, shape));
     const [plain, figures] = [await copySeconds(other, array), []];

@@ -8,7 +8,7 @@
 
 namespace memlane {
 
-constexpr unsigned STRIP_BYTES = 256, CUBE = 512;
+constexpr unsigned STRIP_BYTES = 256, SECTOR_BYTES = 32, CUBE = 512;
 
 enum class Order : unsigned { TILED, MORTON, HILBERT };
 
@@ -17,70 +17,114 @@ struct Relayout {
   size_t pitch, slicePitch;
   Bricks layout;
   Order order;
-  unsigned isAligned;    // Whether every row is whole, aligned words.
   Divisor across, down;  // In strips.
 };
 
-// The places in a cube of a column of its elements, along z.
-__device__ inline void placesOf(Order order, unsigned x, unsigned y, unsigned orientation, unsigned (&places)[8]) {
-  auto each = [&](auto within) {
-#pragma unroll
-    for (unsigned z = 0; z < 8; z++) places[z] = within(z);
-  };
-  if (order == Order::TILED) each([&](unsigned z) { return Tiled::within(x, y, z); });
-  else if (order == Order::MORTON) each([&](unsigned z) { return Morton::within(x, y, z, 3); });
-  else each([&](unsigned z) { unsigned reached = orientation; return Hilbert::descend(x, y, z, 3, 0, reached); });
-}
+// The places in a cube of each column of its elements, along z. A Hilbert cube is one of three, mirrored. The mirror
+// of x and y is another column, so only that of z needs entries of its own.
+struct Columns {
+  struct alignas(16) Column {
+    uint16_t places[8] = {};
+  } of[8 * 64];
 
-template <class Element, class Word, bool IsToBricks>
+  constexpr Columns() {
+    for (unsigned at = 0; at < 8 * CUBE; at++) {
+      const unsigned kind = at / CUBE, x = at / 8 % 8, y = at / 64 % 8, z = at % 8, octants = Morton::within(x, y, z, 3);
+      unsigned place = kind == 0 ? Tiled::within(x, y, z) : kind == 1 ? octants : 0;
+      for (unsigned bit = 3, orientation = 4 * (kind - 2); kind >= 2 && bit-- > 0;) {
+        const unsigned step = hilbertStep(8 * orientation + (octants >> 3 * bit & 7));
+        place = 8 * place + step % 8, orientation = step / 8;
+      }
+      of[at / 8].places[z] = place;
+    }
+  }
+
+  // A cube's column at x and y is this ^ (8 * y + x).
+  __device__ static unsigned keyOf(Order order, unsigned orientation) {
+    return 64 * (unsigned(order) + orientation / 4) + orientation % 2 * 7 + orientation / 2 % 2 * 56;
+  }
+};
+static __device__ const Columns COLUMNS;
+
+// `IsShifted` is for rows that start within a word when they are read, or within a sector when they are written. Then
+// strips that are written overlap, so that each can write whole sectors.
+template <class Element, class Word, bool IsToBricks, bool IsShifted>
 __device__ void relayout(const Relayout &job) {
   constexpr unsigned PACK = sizeof(Word) / sizeof(Element), BITS = 8 * sizeof(Element), LANES = STRIP_BYTES / sizeof(Word);
   constexpr unsigned CUBES = LANES * PACK / 8, TURNS = 8 * LANES / THREADS, VECTORS = CUBE * sizeof(Element) / 16;
+  constexpr unsigned STEP_BYTES = IsShifted && !IsToBricks ? STRIP_BYTES - SECTOR_BYTES : STRIP_BYTES;
   __shared__ uint4 strip[CUBES][VECTORS + 1];
   __shared__ uint4 *cubes[CUBES];
-  __shared__ unsigned orientations[CUBES];
+  __shared__ unsigned keys[CUBES];
   const Bricks &layout = job.layout;
   const unsigned above = job.across.divide(blockIdx.x), behind = job.down.divide(above);
-  const unsigned left = (blockIdx.x - above * job.across.value) * CUBES * 8, top = (above - behind * job.down.value) * 8, front = behind * 8;
-  const unsigned column = threadIdx.x % LANES * PACK, x = left + column, firstRow = threadIdx.x / LANES;
+  const unsigned left = (blockIdx.x - above * job.across.value) * (STEP_BYTES / sizeof(Element));
+  const unsigned top = (above - behind * job.down.value) * 8, front = behind * 8;
+  const unsigned lane = threadIdx.x % LANES, column = lane * PACK, firstRow = threadIdx.x / LANES;
+  const int bytesLeft = (layout.width - left) * sizeof(Element);
 
-  // A word of each row on the linear side, or as much of it as lies within the field.
-  Word words[TURNS][8] = {};
-  auto moveRows = [&] {
-    char *const corner = job.rows + front * job.slicePitch + (top + firstRow) * job.pitch + size_t(x) * sizeof(Element);
-    auto each = [&](auto move) {
+  // A word of each of this thread's rows on the linear side.
+  Word words[TURNS * 8] = {};
+  auto eachRow = [&](auto visit) {
+    char *const corner = job.rows + front * job.slicePitch + (top + firstRow) * job.pitch + size_t(left) * sizeof(Element);
 #pragma unroll
-      for (unsigned k = 0; k < 8 * TURNS; k++) {
-        const unsigned down = k / 8 * (THREADS / LANES);
-        if (top + firstRow + down < layout.height && front + k % 8 < layout.depth) move(corner + k % 8 * job.slicePitch + down * job.pitch, words[k / 8][k % 8]);
+    for (unsigned k = 0; k < 8 * TURNS; k++) {
+      const unsigned down = k / 8 * (THREADS / LANES);
+      if (top + firstRow + down < layout.height && front + k % 8 < layout.depth) visit(corner + k % 8 * job.slicePitch + down * job.pitch, k);
+    }
+  };
+  auto moveRows = [&] {
+    if (left + column >= layout.width) return;
+    eachRow([&](char *row, unsigned k) {
+      Word &word = reinterpret_cast<Word *>(row)[lane];
+      IsToBricks ? words[k] = word : word = words[k];
+    });
+  };
+  auto readShifted = [&] {
+    const int count = min(4, bytesLeft - 4 * int(lane));
+    if (count <= 0) return;
+    eachRow([&](char *row, unsigned k) {
+      auto holding = [&](int byte) { return __ldg(reinterpret_cast<const unsigned *>(uintptr_t(row + 4 * lane + byte) & ~uintptr_t(3))); };
+      words[k] = __funnelshift_r(holding(0), holding(count - 1), 8 * uintptr_t(row)) & ~0u >> (32 - 8 * count);
+    });
+  };
+  auto writeShifted = [&] {
+    unsigned *const rows = reinterpret_cast<unsigned *>(strip) + firstRow * LANES;
+    __syncthreads();
+#pragma unroll
+    for (unsigned k = 0; k < 8 * TURNS; k++) rows[k * THREADS + lane] = words[k];
+    __syncthreads();
+    // The last lanes have no share of the strip. In the first strip, they write what comes before its first sector.
+    const int first = 4 * lane < STEP_BYTES ? 4 * lane : 4 * lane - STRIP_BYTES;
+    if (first < 0 && left > 0) return;
+    eachRow([&](char *row, unsigned k) {
+      const int byte = first + int(-uintptr_t(row) % SECTOR_BYTES);
+      const unsigned *const pair = rows + k * THREADS + (byte >> 2);
+      if (byte >= 0 && byte + 4 <= bytesLeft) {
+        *reinterpret_cast<unsigned *>(row + byte) = PACK == 1 ? pair[0] : __funnelshift_r(pair[0], pair[1], 8 * byte);
+        return;
       }
-    };
-    if (PACK == 1 || job.isAligned) {
-      if (x < layout.width) each([](char *at, Word &word) { IsToBricks ? word = *reinterpret_cast<Word *>(at) : *reinterpret_cast<Word *>(at) = word; });
-      return;
-    }
 #pragma unroll 1
-    for (unsigned part = 0; part < PACK && x + part < layout.width; part++) {
-      each([&](char *at, Word &word) {
-        Element &element = reinterpret_cast<Element *>(at)[part];
-        if (IsToBricks) word |= Word(element) << part * BITS;
-        else element = word >> part * BITS;
-      });
-    }
+      for (int at = max(byte, 0); PACK > 1 && at < min(byte + 4, bytesLeft); at++) row[at] = reinterpret_cast<const char *>(rows + k * THREADS)[at];
+    });
   };
   auto moveColumns = [&] {
     Element *const cube = reinterpret_cast<Element *>(strip[column / 8]);
-    if (x >= (layout.width + 7) / 8 * 8) return;
+    if (left + column >= (layout.width + 7) / 8 * 8) return;
+    const unsigned key = keys[column / 8];
 #pragma unroll 1
-    for (unsigned part = 0; part < PACK; part++) {
+    for (unsigned step = 0; step < PACK; step++) {
+      // Cubes that share banks take their parts in another order.
+      const unsigned part = (step + lane / 8) % PACK;
 #pragma unroll
       for (unsigned turn = 0; turn < TURNS; turn++) {
-        unsigned places[8];
-        placesOf(job.order, column + part, firstRow + turn * (THREADS / LANES), orientations[column / 8], places);
+        const uint4 entry = __ldg(reinterpret_cast<const uint4 *>(&COLUMNS.of[key ^ (8 * (firstRow + turn * (THREADS / LANES)) + (column + part) % 8)]));
+        const unsigned pairs[] = {entry.x, entry.y, entry.z, entry.w};
 #pragma unroll
         for (unsigned z = 0; z < 8; z++) {
-          if (IsToBricks) cube[places[z]] = words[turn][z] >> part * BITS;
-          else words[turn][z] |= Word(cube[places[z]]) << part * BITS;
+          Element &element = cube[uint16_t(pairs[z / 2] >> z % 2 * 16)];
+          if (IsToBricks) element = words[8 * turn + z] >> part * BITS;
+          else words[8 * turn + z] |= Word(element) << part * BITS;
         }
       }
     }
@@ -97,33 +141,41 @@ __device__ void relayout(const Relayout &job) {
     }
   };
 
-  if (IsToBricks) moveRows();
+  if (IsToBricks) IsShifted ? readShifted() : moveRows();
   if (threadIdx.x < CUBES) {
     const unsigned at = left + 8 * threadIdx.x;
     unsigned orientation = 0;
     const size_t start = job.order == Order::HILBERT ? Hilbert(layout).cubeAt(at, top, front, 3, orientation) : Morton(layout).index(at, top, front);
     cubes[threadIdx.x] = reinterpret_cast<uint4 *>(job.bricks + start * sizeof(Element));
-    orientations[threadIdx.x] = orientation;
+    keys[threadIdx.x] = Columns::keyOf(job.order, orientation);
   }
   __syncthreads();
   if (IsToBricks) moveColumns(), __syncthreads(), moveCubes();
-  else moveCubes(), __syncthreads(), moveColumns(), moveRows();
+  else moveCubes(), __syncthreads(), moveColumns(), IsShifted ? writeShifted() : moveRows();
 }
 
-#define MEMLANE_BRICKS(bytes, ...)                                                                          \
-  extern "C" __global__ void memlane_bricks_to_##bytes(Relayout job) { relayout<__VA_ARGS__, true>(job); } \
-  extern "C" __global__ void memlane_bricks_from_##bytes(Relayout job) { relayout<__VA_ARGS__, false>(job); }
-MEMLANE_BRICKS(1, uint8_t, uint32_t)
-MEMLANE_BRICKS(2, uint16_t, uint32_t)
-MEMLANE_BRICKS(4, uint32_t, uint32_t)
-MEMLANE_BRICKS(8, uint64_t, uint64_t)
+#define MEMLANE_BRICKS(name, ...) \
+  extern "C" __global__ void memlane_bricks_##name(Relayout job) { relayout<__VA_ARGS__>(job); }
+MEMLANE_BRICKS(to_1, uint8_t, uint32_t, true, false)
+MEMLANE_BRICKS(to_2, uint16_t, uint32_t, true, false)
+MEMLANE_BRICKS(to_4, uint32_t, uint32_t, true, false)
+MEMLANE_BRICKS(to_8, uint64_t, uint64_t, true, false)
+MEMLANE_BRICKS(to_1_shifted, uint8_t, uint32_t, true, true)
+MEMLANE_BRICKS(to_2_shifted, uint16_t, uint32_t, true, true)
+MEMLANE_BRICKS(from_1, uint8_t, uint32_t, false, false)
+MEMLANE_BRICKS(from_2, uint16_t, uint32_t, false, false)
+MEMLANE_BRICKS(from_4, uint32_t, uint32_t, false, false)
+MEMLANE_BRICKS(from_8, uint64_t, uint64_t, false, false)
+MEMLANE_BRICKS(from_1_shifted, uint8_t, uint32_t, false, true)
+MEMLANE_BRICKS(from_2_shifted, uint16_t, uint32_t, false, true)
+MEMLANE_BRICKS(from_4_shifted, uint32_t, uint32_t, false, true)
 #undef MEMLANE_BRICKS
 
 // Lays out a row-major field of floats. `layout` is the Tiled, Morton or Hilbert that `order` names.
 inline cudaError_t copyToBricks(float *to, const float *from, const Bricks &layout, Order order, cudaStream_t stream = nullptr) {
   const size_t pitch = layout.width * sizeof(float);
   const Relayout job = {reinterpret_cast<char *>(to), reinterpret_cast<char *>(const_cast<float *>(from)), pitch, pitch * layout.height,
-                        layout, order, true, Divisor::of((pitch - 1) / STRIP_BYTES + 1), Divisor::of((layout.height + 7) / 8)};
+                        layout, order, Divisor::of((pitch - 1) / STRIP_BYTES + 1), Divisor::of((layout.height + 7) / 8)};
   memlane_bricks_to_4<<<job.across.value * job.down.value * ((layout.depth + 7) / 8), THREADS, 0, stream>>>(job);
   return cudaGetLastError();
 }

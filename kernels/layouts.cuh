@@ -48,7 +48,7 @@ struct Bricks {
 struct Tiled : Bricks {
   MEMLANE_BOTH Tiled(unsigned width, unsigned height, unsigned depth) : Bricks(width, height, depth, 3) {}
   MEMLANE_BOTH explicit Tiled(const Bricks &bricks) : Bricks(bricks) {}
-  MEMLANE_BOTH static unsigned within(unsigned x, unsigned y, unsigned z) { return z % 8 * 64 + y % 8 * 8 + x % 8; }
+  MEMLANE_BOTH static constexpr unsigned within(unsigned x, unsigned y, unsigned z) { return z % 8 * 64 + y % 8 * 8 + x % 8; }
   MEMLANE_BOTH size_t index(unsigned x, unsigned y, unsigned z) const { return startOf(x, y, z) + within(x, y, z); }
 };
 
@@ -56,13 +56,13 @@ struct Tiled : Bricks {
 struct Morton : Bricks {
   MEMLANE_BOTH Morton(unsigned width, unsigned height, unsigned depth) : Bricks(width, height, depth, 10) {}
   MEMLANE_BOTH explicit Morton(const Bricks &bricks) : Bricks(bricks) {}
-  MEMLANE_BOTH static unsigned spread(unsigned n) {
+  MEMLANE_BOTH static constexpr unsigned spread(unsigned n) {
     n = (n | n << 16) & 0x030000ff;
     n = (n | n << 8) & 0x0300f00f;
     n = (n | n << 4) & 0x030c30c3;
     return (n | n << 2) & 0x09249249;
   }
-  MEMLANE_BOTH static unsigned within(unsigned x, unsigned y, unsigned z, unsigned bits) {
+  MEMLANE_BOTH static constexpr unsigned within(unsigned x, unsigned y, unsigned z, unsigned bits) {
     const unsigned mask = (1u << bits) - 1;
     return spread(x & mask) + 2 * spread(y & mask) + 4 * spread(z & mask);
   }

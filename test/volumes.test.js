@@ -182,6 +182,13 @@ onBothDevices('volumes and fields', (on) => {
       assertSame(await fetched(field.elements), wanted, `seed ${seed}`);
       gpu.copy(other, field);
       assertSame(await fetched(other), values, `seed ${seed}`);
+      const around = roll.data(type, padded.length);
+      gpu.copy(padded, around);
+      gpu.copy(view, values);
+      const expected = await fetched(padded);
+      gpu.copy(padded, around);
+      gpu.copy(view, field);
+      assertSame(await fetched(padded), expected, `back into a view, seed ${seed}`);
       for (const done of [field, other, padded]) done.dispose();
     }
   });

@@ -10,7 +10,7 @@ import { countOf, THREADS } from './transfer.js';
 
 const NO_PATTERN = new Uint8Array(16);
 const [PATCH_BYTES, PATCH_ROWS] = [64, 8];
-const [STRIP_BYTES, CUBE_SIDE] = [256, 8];
+const [STRIP_BYTES, SECTOR_BYTES, CUBE_SIDE] = [256, 32, 8];
 
 /** A kernel is `memlane_${file}${suffix}`, in kernels/${file}.ptx. */
 interface Launch {
@@ -92,14 +92,15 @@ function surface({ to, from, size, wordBytes }: BoxStep): Launch {
 
 function bricks({ isToBricks, bricks, rows, geometry, order, elementBytes }: BricksStep): Launch {
   const [rowBytes, height, depth] = [geometry[0]! * elementBytes, geometry[1]!, geometry[2]!];
-  const [across, down] = [Math.ceil(rowBytes / STRIP_BYTES), Math.ceil(height / CUBE_SIDE)];
-  const isAligned = [rowBytes, rows.address, rows.pitch, rows.slicePitch].every((bytes) => bytes % 4 === 0);
-  const args = new Arguments()
-    .u64(bricks, rows.address, rows.pitch, rows.slicePitch)
-    .u32(...geometry, order, isAligned);
+  const isWhole = (unit: number): boolean =>
+    [rowBytes, rows.address, rows.pitch, rows.slicePitch].every((bytes) => bytes % unit === 0);
+  const isShifted = elementBytes < 8 && !isWhole(isToBricks ? 4 : SECTOR_BYTES);
+  const stepBytes = STRIP_BYTES - (isShifted && !isToBricks ? SECTOR_BYTES : 0);
+  const [across, down] = [Math.ceil(rowBytes / stepBytes), Math.ceil(height / CUBE_SIDE)];
+  const args = new Arguments().u64(bricks, rows.address, rows.pitch, rows.slicePitch).u32(...geometry, order);
   return {
     file: 'bricks',
-    suffix: `_${isToBricks ? 'to' : 'from'}_${elementBytes}`,
+    suffix: `_${isToBricks ? 'to' : 'from'}_${elementBytes}${isShifted ? '_shifted' : ''}`,
     blocks: across * down * Math.ceil(depth / CUBE_SIDE),
     packed: args.divisor(across).divisor(down).done(),
   };

@@ -22,7 +22,8 @@ for (const type of ['u8', 'u16', 'u32', 'u64']) {
   await copy(array, filled(type, [8191, 8193]).permute([1, 0]));
   await copy(array, filled(type, [65536, 1025]).slice([null, [0, 1023]]));
   for (const layout of ['tiled', 'morton', 'hilbert'])
-    await copy((...args) => gpu.field(...args, layout), filled(type, [256, 512, 512]));
+    for (const width of [512, 509])
+      await copy((...args) => gpu.field(...args, layout), filled(type, [256, 512, width]));
 }
 await copy(array, filled('u32', [2048, 2048, 4]).permute([1, 0, 2]));
 await copy(array, filled('u8', [2 ** 27]).slice([[1, 2 ** 27]]));
