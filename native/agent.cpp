@@ -154,15 +154,17 @@ void CUPTIAPI onCall(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, c
     }
   }
   {
+    std::unique_lock turn(channel.asking, std::defer_lock);
+    if (isEntering || interest == LOADS || interest == UNLOADS) turn.lock();
     std::lock_guard lock(channel.mutex);
     call.name = channel.intern(data.functionName);
     isOurs = true;
     if (interest == UNLOADS) unasked.clear();  // Other kernels may get the same handles.
     if (isEntering) {
       Word &skips = unasked[std::string(reinterpret_cast<char *>(call.args), sizeof(Word) + 7 * sizeof(uint32_t))];
-      skips = skips > 0 ? skips - 1 : channel.ask(call);
+      skips = skips > 0 ? skips - 1 : channel.ask(call, true);
     } else if (interest == LOADS) {
-      channel.ask(call);
+      channel.ask(call, true);
     } else {
       channel.post(EVENT, &call, sizeof call);
     }

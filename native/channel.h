@@ -17,6 +17,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "stack.h"
 
@@ -55,7 +56,8 @@ inline thread_local bool isInCallback;
 
 class Channel {
  public:
-  std::mutex mutex;  // Guards all that follows.
+  std::mutex asking;  // For `ask` where it lends the other lock. It is taken first.
+  std::mutex mutex;   // Guards all that follows.
 
   // Never destroyed, since programs call CUDA from their last destructors. A forked child gets its own.
   static Channel &get(uint32_t runtimeVersion = 0) {
@@ -74,8 +76,9 @@ class Channel {
 
   void post(Message type, const void *payload, uint32_t bytes) {
     const uint32_t header[] = {type, bytes};
-    outgoing_.append(reinterpret_cast<const char *>(header), sizeof header);
-    outgoing_.append(static_cast<const char *>(payload), bytes);
+    std::string &queue = isLent_ ? postponed_ : outgoing_;
+    queue.append(reinterpret_cast<const char *>(header), sizeof header);
+    queue.append(static_cast<const char *>(payload), bytes);
     if (outgoing_.size() > 65536) flush();
   }
 
@@ -88,17 +91,19 @@ class Channel {
     outgoing_.clear();
   }
 
-  Word ask(const Call &call) {
+  // A call of the driver may wait for a stream's callback, which may itself have a call to report. With `lendsLock`,
+  // other threads can post while memlane invokes something, and their messages follow the answer.
+  Word ask(const Call &call, bool lendsLock = false) {
     post(QUESTION, &call, sizeof call);
     for (;;) {
       struct { Operation operation; Word first, second; } command;
       receive(&command, sizeof command);
       void *address = reinterpret_cast<void *>(command.first);
-      if (command.operation == RETURN) return command.first;
+      if (command.operation == RETURN) return outgoing_ += std::exchange(postponed_, {}), command.first;
       if (command.operation == READ) post(DATA, address, command.second);
       if (command.operation == WRITE) receive(address, command.second);
       if (command.operation == GATHER) gather(static_cast<char **>(address), command.second);
-      if (command.operation == INVOKE) invoke(address, command.second);
+      if (command.operation == INVOKE) invoke(address, command.second, lendsLock);
     }
   }
 
@@ -174,14 +179,16 @@ class Channel {
     post(DATA, bytes.data(), bytes.size());
   }
 
-  void invoke(void *function, size_t nameBytes) {
+  void invoke(void *function, size_t nameBytes, bool lendsLock) {
     Word a[8];
     std::string name(nameBytes, 0);
     receive(a, sizeof a);
     receive(name.data(), nameBytes);
     isInCallback = function;
+    if (lendsLock) isLent_ = true, mutex.unlock();
     if (!function) function = dlsym(name.rfind("cu", 0) == 0 ? dlopen("libcuda.so.1", RTLD_LAZY) : RTLD_DEFAULT, name.c_str());
     Word result = function ? reinterpret_cast<Word (*)(...)>(function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]) : ~Word(0);
+    if (lendsLock) mutex.lock(), isLent_ = false;
     isInCallback = false;
     post(DATA, &result, sizeof result);
   }
@@ -189,7 +196,8 @@ class Channel {
   int socket_ = -1;
   Word pid_ = 0, forkedFrom_ = 0;
   std::once_flag connected_;
-  std::string outgoing_;
+  std::string outgoing_, postponed_;
+  bool isLent_ = false;
   char incoming_[65536], *unread_ = incoming_, *received_ = incoming_;
   alignas(16) char scratch_[1 << 17];  // For the arguments and results of what memlane invokes.
   char executable_[4096] = {};

@@ -41,41 +41,45 @@ const storing = (stride) => `.version 8.0
   ret;
 }`;
 
-test('the agent follows modules that share a handle, pitched memory and a fork, on a mock driver', NVCC, async () => {
-  const [driver, path] = [join(scratch, 'libcuda.so.1'), join(scratch, 'on-mock')];
-  const includes = (await requireCupti()).includes.map((folder) => `-I${folder}`);
-  const source = testFile('programs/mock-driver.cpp');
-  execFileSync('g++', [
-    '-std=c++17',
-    '-shared',
-    '-fPIC',
-    '-Wl,-soname,libcuda.so.1',
-    ...includes,
-    source,
-    '-o',
-    driver,
-  ]);
-  execFileSync('g++', [driver, `-Wl,-rpath,${scratch}`, '-Wl,--disable-new-dtags', '-ldl', '-o', path]);
-  const args = [storing(16), relative('.', file('wide.ptx', storing(32)))];
-  const run = await record('gpu', gpuNamed('h100'), { isWanted: () => true }, (into, log) =>
-    recordOnGpu({ path, args, interruption: new AbortController().signal }, into, log),
-  );
-  assert.deepEqual([run.exit, run.gaps, run.failures, run.mistakes], [{ status: 0 }, [], [], []]);
-  assert.deepEqual(
-    run.kernels.map(({ name, groups: [{ launches, timedLaunches, profile }] }) => [
-      name,
-      launches,
-      timedLaunches,
-      profile?.accesses[0].sectors,
-    ]),
-    [
-      ['store', 5, 5, 16],
-      ['store', 1, 1, 32],
-      ['unannounced', 1, 1, undefined],
-    ],
-  );
-  assert.equal(run.steps.find(({ kind }) => kind === 'allocate').movement.bytes, 2 ** 20);
-});
+test(
+  'the agent follows modules that share a handle, pitched memory, a callback and a fork, on a mock driver',
+  NVCC,
+  async () => {
+    const [driver, path] = [join(scratch, 'libcuda.so.1'), join(scratch, 'on-mock')];
+    const includes = (await requireCupti()).includes.map((folder) => `-I${folder}`);
+    const source = testFile('programs/mock-driver.cpp');
+    execFileSync('g++', [
+      '-std=c++17',
+      '-shared',
+      '-fPIC',
+      '-Wl,-soname,libcuda.so.1',
+      ...includes,
+      source,
+      '-o',
+      driver,
+    ]);
+    execFileSync('g++', [driver, `-Wl,-rpath,${scratch}`, '-Wl,--disable-new-dtags', '-ldl', '-o', path]);
+    const args = [storing(16), relative('.', file('wide.ptx', storing(32)))];
+    const run = await record('gpu', gpuNamed('h100'), { isWanted: () => true }, (into, log) =>
+      recordOnGpu({ path, args, interruption: new AbortController().signal }, into, log),
+    );
+    assert.deepEqual([run.exit, run.gaps, run.failures, run.mistakes], [{ status: 0 }, [], [], []]);
+    assert.deepEqual(
+      run.kernels.map(({ name, groups: [{ launches, timedLaunches, profile }] }) => [
+        name,
+        launches,
+        timedLaunches,
+        profile?.accesses[0].sectors,
+      ]),
+      [
+        ['store', 5, 5, 16],
+        ['store', 1, 1, 32],
+        ['unannounced', 1, 1, undefined],
+      ],
+    );
+    assert.equal(run.steps.find(({ kind }) => kind === 'allocate').movement.bytes, 2 ** 20);
+  },
+);
 
 test('the committed PTX is accepted by an older toolkit, for Turing', CUDA_12, () => {
   const kernels = readdirSync(testFile('../kernels'), { recursive: true }).filter((name) => name.endsWith('.ptx'));

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <set>
+#include <thread>
 #include <vector>
 
 #define WATCHABLE(X) \
@@ -28,7 +29,9 @@ template <class T, class Value>
 static CUresult give(T *to, Value value) { return *to = T(value), CUDA_SUCCESS; }
 
 CUresult cuFuncGetName(const char **name, CUfunction) { return give(name, "store"); }
-CUresult cuFuncGetModule(CUmodule *module, CUfunction) { return give(module, MODULE); }
+// Loading a kernel waits for the streams' callbacks.
+static void callBack();
+CUresult cuFuncGetModule(CUmodule *module, CUfunction) { return std::thread(callBack).join(), give(module, MODULE); }
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute name, CUfunction) {
   return give(value, name == CU_FUNC_ATTRIBUTE_PTX_VERSION ? 75 : name == CU_FUNC_ATTRIBUTE_NUM_REGS ? 16 : 0);
 }
@@ -83,6 +86,11 @@ static void announce(uint32_t id, const char *name, const void *parameters) {
   }
 }
 #define CALL(name, ...) { name##_params parameters = {__VA_ARGS__}; announce(CUPTI_DRIVER_TRACE_CBID_##name, #name, &parameters); }
+
+static void callBack() {
+  CALL(cuMemcpyHtoD_v2, device, (void *)(device + 8192), 16)
+  correlation--;
+}
 
 static void ran(const char *name) {
   CUpti_ActivityKernel9 record = {};

@@ -5,6 +5,7 @@ import { monotonicSeconds } from '../step-log.js';
 
 /** Results go in the upper half of the process's scratch memory, clear of the arguments. */
 export const RESULT_BYTES = 65536;
+const POLL_MICROSECONDS = 50;
 
 /** The CUDA driver of the user's process, called while that process waits in a launch. */
 export class RemoteDriver {
@@ -40,8 +41,12 @@ export class RemoteDriver {
     const waitFrom = monotonicSeconds();
     const deadline = performance.now() + this.patienceMs;
     for (const awaited of isBlocking ? [LEGACY_STREAM, stream] : [stream]) {
-      let status = NOT_READY;
-      while (status === NOT_READY && performance.now() < deadline) status = this.status('cuStreamQuery', awaited);
+      let status = this.status('cuStreamQuery', awaited);
+      while (status === NOT_READY && performance.now() < deadline) {
+        // Sleeping in the program lets its other threads, on which the stream may wait, finish their calls.
+        this.status('usleep', POLL_MICROSECONDS);
+        status = this.status('cuStreamQuery', awaited);
+      }
       this.wait = [waitFrom, monotonicSeconds()];
       if (status === NOT_READY) this.patienceMs = 100;
       if (status !== 0) return false;
