@@ -23,7 +23,8 @@ for (const rule of named.length > 0 ? named : RULE_NAMES) {
   const seconds = [slow, runCheck([example, '-DFIXED']).result].map(
     findings[0].shareOfKernel ? kernelSeconds : /cop(y|ies)|overlap/.test(rule) ? gpuSeconds : cudaSeconds,
   );
-  gains.gpu = slow.gpu.name;
+  gains.gpu ||= slow.gpu.name;
+  if (gains.gpu !== slow.gpu.name) throw new Error(`the other figures are from ${gains.gpu}: name no rule`);
   gains.seconds[rule] = seconds.map((time) => Number(time.toPrecision(3)));
   const estimate = sum(findings, ({ secondsLost }) => secondsLost);
   console.log(

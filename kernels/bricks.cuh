@@ -1,14 +1,14 @@
 // Converts a field between row-major order and the tiled, Morton and Hilbert layouts.
 //
-// All three keep each aligned cube of 8 by 8 by 8 together. A block takes a strip of such cubes, 256 bytes wide, and
-// holds it in shared memory in the layout's order, so that both sides move in long runs.
+// All three keep each aligned cube of 8 by 8 by 8 together. A block takes a strip of such cubes, a byte wide for each
+// of its threads, and holds it in shared memory in the layout's order, so that both sides move in long runs.
 #pragma once
 #include "axes.cuh"
 #include "layouts.cuh"
 
 namespace memlane {
 
-constexpr unsigned STRIP_BYTES = 256, SECTOR_BYTES = 32, CUBE = 512;
+constexpr unsigned SECTOR_BYTES = 32, CUBE = 512;
 
 enum class Order : unsigned { TILED, MORTON, HILBERT };
 
@@ -46,22 +46,22 @@ struct Columns {
 };
 static __device__ const Columns COLUMNS;
 
-// `IsShifted` is for rows that start within a word when they are read, or within a sector when they are written. Then
-// strips that are written overlap, so that each can write whole sectors.
+// `IsShifted` is for rows that start within a word when they are read, or within a sector when they are written. Each
+// sector that is written in part costs a read, so those strips are twice as wide, and a warp keeps to whole sectors.
 template <class Element, class Word, bool IsToBricks, bool IsShifted>
 __device__ void relayout(const Relayout &job) {
+  constexpr unsigned BLOCK = IsShifted && !IsToBricks ? 2 * THREADS : THREADS, STRIP_BYTES = BLOCK;
   constexpr unsigned PACK = sizeof(Word) / sizeof(Element), BITS = 8 * sizeof(Element), LANES = STRIP_BYTES / sizeof(Word);
-  constexpr unsigned CUBES = LANES * PACK / 8, TURNS = 8 * LANES / THREADS, VECTORS = CUBE * sizeof(Element) / 16;
-  constexpr unsigned STEP_BYTES = IsShifted && !IsToBricks ? STRIP_BYTES - SECTOR_BYTES : STRIP_BYTES;
+  constexpr unsigned CUBES = LANES * PACK / 8, TURNS = 8 * LANES / BLOCK, VECTORS = CUBE * sizeof(Element) / 16;
   __shared__ uint4 strip[CUBES][VECTORS + 1];
   __shared__ uint4 *cubes[CUBES];
   __shared__ unsigned keys[CUBES];
   const Bricks &layout = job.layout;
   const unsigned above = job.across.divide(blockIdx.x), behind = job.down.divide(above);
-  const unsigned left = (blockIdx.x - above * job.across.value) * (STEP_BYTES / sizeof(Element));
+  const unsigned left = (blockIdx.x - above * job.across.value) * CUBES * 8;
   const unsigned top = (above - behind * job.down.value) * 8, front = behind * 8;
   const unsigned lane = threadIdx.x % LANES, column = lane * PACK, firstRow = threadIdx.x / LANES;
-  const int bytesLeft = (layout.width - left) * sizeof(Element);
+  const int bytes = min(STRIP_BYTES, (layout.width - left) * unsigned(sizeof(Element)));
 
   // A word of each of this thread's rows on the linear side.
   Word words[TURNS * 8] = {};
@@ -69,7 +69,7 @@ __device__ void relayout(const Relayout &job) {
     char *const corner = job.rows + front * job.slicePitch + (top + firstRow) * job.pitch + size_t(left) * sizeof(Element);
 #pragma unroll
     for (unsigned k = 0; k < 8 * TURNS; k++) {
-      const unsigned down = k / 8 * (THREADS / LANES);
+      const unsigned down = k / 8 * (BLOCK / LANES);
       if (top + firstRow + down < layout.height && front + k % 8 < layout.depth) visit(corner + k % 8 * job.slicePitch + down * job.pitch, k);
     }
   };
@@ -81,32 +81,39 @@ __device__ void relayout(const Relayout &job) {
     });
   };
   auto readShifted = [&] {
-    const int count = min(4, bytesLeft - 4 * int(lane));
+    const int count = min(4, bytes - 4 * int(lane));
     if (count <= 0) return;
-    eachRow([&](char *row, unsigned k) {
-      auto holding = [&](int byte) { return __ldg(reinterpret_cast<const unsigned *>(uintptr_t(row + 4 * lane + byte) & ~uintptr_t(3))); };
-      words[k] = __funnelshift_r(holding(0), holding(count - 1), 8 * uintptr_t(row)) & ~0u >> (32 - 8 * count);
-    });
+    // All the loads start before the first shift waits for one.
+    unsigned ends[8 * TURNS] = {};
+    auto holding = [&](char *byte) { return __ldg(reinterpret_cast<const unsigned *>(uintptr_t(byte) & ~uintptr_t(3))); };
+    eachRow([&](char *row, unsigned k) { words[k] = holding(row + 4 * lane), ends[k] = holding(row + 4 * lane + count - 1); });
+#pragma unroll
+    for (unsigned k = 0; k < 8 * TURNS; k++) {
+      // Steps of four rows or slices do not change where a row starts within its word.
+      const unsigned start = uintptr_t(job.rows) + k % 8 * job.slicePitch + firstRow * job.pitch;
+      words[k] = __funnelshift_r(words[k], ends[k], 8 * start) & ~0u >> (32 - 8 * count);
+    }
   };
   auto writeShifted = [&] {
-    unsigned *const rows = reinterpret_cast<unsigned *>(strip) + firstRow * LANES;
+    unsigned *const rows = reinterpret_cast<unsigned *>(strip);
     __syncthreads();
 #pragma unroll
-    for (unsigned k = 0; k < 8 * TURNS; k++) rows[k * THREADS + lane] = words[k];
+    for (unsigned k = 0; k < 8 * TURNS; k++) rows[k * BLOCK + threadIdx.x] = words[k];
     __syncthreads();
-    // The last lanes have no share of the strip. In the first strip, they write what comes before its first sector.
-    const int first = 4 * lane < STEP_BYTES ? 4 * lane : 4 * lane - STRIP_BYTES;
-    if (first < 0 && left > 0) return;
     eachRow([&](char *row, unsigned k) {
-      const int byte = first + int(-uintptr_t(row) % SECTOR_BYTES);
-      const unsigned *const pair = rows + k * THREADS + (byte >> 2);
-      if (byte >= 0 && byte + 4 <= bytesLeft) {
-        *reinterpret_cast<unsigned *>(row + byte) = PACK == 1 ? pair[0] : __funnelshift_r(pair[0], pair[1], 8 * byte);
-        return;
-      }
-#pragma unroll 1
-      for (int at = max(byte, 0); PACK > 1 && at < min(byte + 4, bytesLeft); at++) row[at] = reinterpret_cast<const char *>(rows + k * THREADS)[at];
+      const int byte = (4 * lane + -unsigned(uintptr_t(row)) % SECTOR_BYTES) % STRIP_BYTES;
+      const unsigned *const pair = rows + k * BLOCK + firstRow * LANES + byte / 4u;
+      const unsigned word = PACK == 1 ? pair[0] : __funnelshift_r(pair[0], pair[1], 8 * byte);
+      if (byte + 4 <= bytes) *reinterpret_cast<unsigned *>(row + byte) = word;
     });
+    // Four threads to a row write the bytes before its first whole word, and after its last.
+    const unsigned at = threadIdx.x / 4, y = at / 32 * 4 + at % 4, z = at / 4 % 8;
+    if (PACK == 1 || at >= 64 || top + y >= layout.height || front + z >= layout.depth) return;
+    char *const row = job.rows + (front + z) * job.slicePitch + (top + y) * job.pitch + size_t(left) * sizeof(Element);
+    const char *const kept = reinterpret_cast<const char *>(rows + at * LANES);
+    const int head = -uintptr_t(row) % 4, first = threadIdx.x % 4, last = bytes - int(uintptr_t(row + bytes) % 4) + first;
+    if (first < min(head, bytes)) row[first] = kept[first];
+    if (last >= head && last < bytes) row[last] = kept[last];
   };
   auto moveColumns = [&] {
     Element *const cube = reinterpret_cast<Element *>(strip[column / 8]);
@@ -118,7 +125,7 @@ __device__ void relayout(const Relayout &job) {
       const unsigned part = (step + lane / 8) % PACK;
 #pragma unroll
       for (unsigned turn = 0; turn < TURNS; turn++) {
-        const uint4 entry = __ldg(reinterpret_cast<const uint4 *>(&COLUMNS.of[key ^ (8 * (firstRow + turn * (THREADS / LANES)) + (column + part) % 8)]));
+        const uint4 entry = __ldg(reinterpret_cast<const uint4 *>(&COLUMNS.of[key ^ (8 * (firstRow + turn * (BLOCK / LANES)) + (column + part) % 8)]));
         const unsigned pairs[] = {entry.x, entry.y, entry.z, entry.w};
 #pragma unroll
         for (unsigned z = 0; z < 8; z++) {
@@ -130,11 +137,11 @@ __device__ void relayout(const Relayout &job) {
     }
   };
   auto moveCubes = [&] {
-    constexpr unsigned COUNT = CUBES * VECTORS / THREADS;
+    constexpr unsigned COUNT = CUBES * VECTORS / BLOCK;
     uint4 vectors[COUNT];
 #pragma unroll
     for (unsigned k = 0; k < 2 * COUNT; k++) {
-      const unsigned at = k % COUNT * THREADS + threadIdx.x, cube = at / VECTORS;
+      const unsigned at = k % COUNT * BLOCK + threadIdx.x, cube = at / VECTORS;
       if (left + 8 * cube >= layout.width) continue;
       if (k < COUNT) vectors[k] = IsToBricks ? strip[cube][at % VECTORS] : __ldg(&cubes[cube][at % VECTORS]);
       else (IsToBricks ? cubes[cube] : strip[cube])[at % VECTORS] = vectors[k - COUNT];
@@ -151,7 +158,7 @@ __device__ void relayout(const Relayout &job) {
   }
   __syncthreads();
   if (IsToBricks) moveColumns(), __syncthreads(), moveCubes();
-  else moveCubes(), __syncthreads(), moveColumns(), IsShifted ? writeShifted() : moveRows();
+  else moveCubes(), __syncthreads(), moveColumns(), IsShifted && sizeof(Word) == 4 ? writeShifted() : moveRows();
 }
 
 #define MEMLANE_BRICKS(name, ...) \
@@ -169,13 +176,14 @@ MEMLANE_BRICKS(from_8, uint64_t, uint64_t, false, false)
 MEMLANE_BRICKS(from_1_shifted, uint8_t, uint32_t, false, true)
 MEMLANE_BRICKS(from_2_shifted, uint16_t, uint32_t, false, true)
 MEMLANE_BRICKS(from_4_shifted, uint32_t, uint32_t, false, true)
+MEMLANE_BRICKS(from_8_shifted, uint64_t, uint64_t, false, true)
 #undef MEMLANE_BRICKS
 
 // Lays out a row-major field of floats. `layout` is the Tiled, Morton or Hilbert that `order` names.
 inline cudaError_t copyToBricks(float *to, const float *from, const Bricks &layout, Order order, cudaStream_t stream = nullptr) {
   const size_t pitch = layout.width * sizeof(float);
   const Relayout job = {reinterpret_cast<char *>(to), reinterpret_cast<char *>(const_cast<float *>(from)), pitch, pitch * layout.height,
-                        layout, order, Divisor::of((pitch - 1) / STRIP_BYTES + 1), Divisor::of((layout.height + 7) / 8)};
+                        layout, order, Divisor::of((pitch - 1) / THREADS + 1), Divisor::of((layout.height + 7) / 8)};
   memlane_bricks_to_4<<<job.across.value * job.down.value * ((layout.depth + 7) / 8), THREADS, 0, stream>>>(job);
   return cudaGetLastError();
 }

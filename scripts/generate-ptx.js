@@ -15,6 +15,7 @@ const SOURCES = [
     .filter((name) => name.endsWith('.cu'))
     .map((name) => `kernels/bench/${name}`),
   'kernels/compare.cu',
+  'kernels/convert.cu',
   'examples/transpose.cu',
 ];
 

@@ -39,7 +39,11 @@ for (const [where, needs, onGpu] of [
       const title = how ? `${name} ${how}` : name;
       test(`${title} prints what it prints without memlane`, async () => {
         const { stdout, result, loud } = await check([testFile(`programs/${name}.cu`), '--', how ?? ''], { onGpu });
-        (name === 'textures' ? assertSameTexels : assert.deepEqual)(stdout.split('\n'), recorded[title]);
+        // The recording is of an H100, from which an H200 differs in its cache alone.
+        const lines = (result.gpu.name.includes('H200') ? stdout.replace('L2 62914560', 'L2 52428800') : stdout).split(
+          '\n',
+        );
+        (name === 'textures' ? assertSameTexels : assert.deepEqual)(lines, recorded[title]);
         assert.deepEqual(
           result.notAnalysed.filter(({ isFailure }) => isFailure),
           [],

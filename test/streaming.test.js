@@ -7,8 +7,9 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { ChunkError, DisposedError, ElementTypeError, OutOfMemoryError, openDevice, ShapeError } from 'memlane';
 import { bytesNeeded, tileOf, trafficOf } from '../dist/move/streaming/plan-product.js';
+import { gainsByWidening, widened } from '../dist/move/streaming/widened.js';
 import { once } from '../dist/system/collections.js';
-import { range, seededRandom } from '../dist/system/numbers.js';
+import { range, seededRandom, sum } from '../dist/system/numbers.js';
 import { assertSame, dice, isError, onBothDevices } from './support/library.js';
 import { NVCC } from './support/needs.js';
 import { testFile } from './support/recorded.js';
@@ -234,6 +235,52 @@ onBothDevices('streaming', (on) => {
       }
     }
   });
+
+  test('widened tiles are summed in f64, and rounded once', async () => {
+    const { gpu } = on;
+    const [{ kernels }, tile, random] = [gpu.session, { m: 37, n: 41, k: 29 }, seededRandom(2)];
+    const { m, n, k } = tile;
+    const allocate = (bytes) => gpu.array('u8', [bytes]).address;
+    const multiply = widened((product) => kernels.multiply(product, 0n), tile, { kernels, stream: 0n, allocate });
+    const [c, got, wanted] = [gpu.array('f32', [m * n]), new Float32Array(m * n), new Float64Array(m * n)];
+    for (const step of range(3)) {
+      // Whole numbers of 20 bits have exact sums of products in f64, and not in f32.
+      const [a, b] = [m * k, k * n].map((length) => Float32Array.from({ length }, () => (random() * 2 ** 20) | 0));
+      const [inA, inB] = [a, b].map(({ length }) => gpu.array('f32', [length]));
+      await Promise.all([gpu.copy(inA, a), gpu.copy(inB, b)]);
+      multiply({ ...tile, type: 'f32', a: inA.address, b: inB.address, c: c.address, isAdded: step > 0 }, step === 2);
+      for (const at of range(m * n))
+        for (const term of range(k)) wanted[at] += a[Math.floor(at / n) * k + term] * b[term * n + (at % n)];
+    }
+    await gpu.copy(got, c);
+    assertSame(got, Float32Array.from(wanted));
+  });
+
+  test('a large f32 product with uneven tiles', { skip: on.emulate && 'needs a GPU' }, async () => {
+    const [m, n, k] = [17_011, 17_021, 8_209];
+    const [a, b] = [m * k, k * n].map((length) =>
+      Float32Array.from(dice(length).data('u8', 10_007), (byte) => byte % 8),
+    );
+    const repeated = (part, length) => new Float32Array(Buffer.alloc(4 * length, Buffer.from(part.buffer)).buffer);
+    const c = new Float32Array(m * n);
+    await on.gpu.matmul({ a: repeated(a, m * k), b: repeated(b, k * n), c, m, n, k });
+    for (let at = c.length - 1; at >= 0; at -= 300_007) {
+      const termOf = (step) => a[(Math.floor(at / n) * k + step) % a.length] * b[(step * n + (at % n)) % b.length];
+      assert.equal(c[at], sum(range(k), termOf));
+    }
+  });
+});
+
+test('only large products, with memory to spare on a GPU with fast f64, are widened', () => {
+  const [whole, tile] = [2 ** 15, 2 ** 13].map((side) => ({ m: side, n: side, k: side }));
+  const names = ['NVIDIA H100 PCIe', 'NVIDIA GH200 480GB', 'NVIDIA H800', 'NVIDIA H20', 'NVIDIA GeForce RTX 4090'];
+  assert.deepEqual(
+    names.map((name) => gainsByWidening(name, whole, tile, 3 * 2 ** 29)),
+    [true, true, false, false, false],
+  );
+  assert.ok(
+    !gainsByWidening(names[0], whole, tile, 3 * 2 ** 29 - 1) && !gainsByWidening(names[0], tile, tile, 2 ** 40),
+  );
 });
 
 test('tiles fit their budget, and move each matrix once where that fits', () => {

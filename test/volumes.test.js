@@ -166,7 +166,8 @@ onBothDevices('volumes and fields', (on) => {
       const roll = dice(seed);
       const [layout, next] = [LAYOUTS[seed % 5], roll.pick(LAYOUTS)];
       const type = roll.pick([layout, next].includes('atlas') ? ['u8', 'u16'] : ['u8', 'u16', 'u32', 'u64']);
-      const shape = seed === 4 ? [7, 20_000, 3] : range(3).map(() => roll.pick([1, 5, 8, 16, 30, 32, 47, 64, 270]));
+      const shape =
+        seed === 4 ? [7, 20_000, 3] : range(3).map(() => roll.pick([1, 5, 8, 16, 30, 32, 47, 64, 270, 531]));
       while (seed !== 4 && countOf(shape) > 70_000) shape[roll.below(3)] = roll.pick([2, 15, 16]);
       const [field, other] = [layout, next].map((any) => gpu.field(type, shape, any));
       const values = roll.data(type, field.length);

@@ -10,13 +10,14 @@ import { countOf, THREADS } from './transfer.js';
 
 const NO_PATTERN = new Uint8Array(16);
 const [PATCH_BYTES, PATCH_ROWS] = [64, 8];
-const [STRIP_BYTES, SECTOR_BYTES, CUBE_SIDE] = [256, 32, 8];
+const [SECTOR_BYTES, CUBE_SIDE] = [32, 8];
 
 /** A kernel is `memlane_${file}${suffix}`, in kernels/${file}.ptx. */
 interface Launch {
   file: string;
   suffix?: string;
   blocks: number;
+  threads?: number;
   packed: Uint8Array;
   sharedBytes?: number;
 }
@@ -94,14 +95,15 @@ function bricks({ isToBricks, bricks, rows, geometry, order, elementBytes }: Bri
   const [rowBytes, height, depth] = [geometry[0]! * elementBytes, geometry[1]!, geometry[2]!];
   const isWhole = (unit: number): boolean =>
     [rowBytes, rows.address, rows.pitch, rows.slicePitch].every((bytes) => bytes % unit === 0);
-  const isShifted = elementBytes < 8 && !isWhole(isToBricks ? 4 : SECTOR_BYTES);
-  const stepBytes = STRIP_BYTES - (isShifted && !isToBricks ? SECTOR_BYTES : 0);
-  const [across, down] = [Math.ceil(rowBytes / stepBytes), Math.ceil(height / CUBE_SIDE)];
+  const isShifted = !isWhole(4) || (!isToBricks && rowBytes > THREADS && !isWhole(SECTOR_BYTES));
+  const threads = isShifted && !isToBricks ? 2 * THREADS : THREADS;
+  const [across, down] = [Math.ceil(rowBytes / threads), Math.ceil(height / CUBE_SIDE)];
   const args = new Arguments().u64(bricks, rows.address, rows.pitch, rows.slicePitch).u32(...geometry, order);
   return {
     file: 'bricks',
     suffix: `_${isToBricks ? 'to' : 'from'}_${elementBytes}${isShifted ? '_shifted' : ''}`,
     blocks: across * down * Math.ceil(depth / CUBE_SIDE),
+    threads,
     packed: args.divisor(across).divisor(down).done(),
   };
 }
@@ -114,9 +116,9 @@ export class CopyKernels {
     this.shipped = new ShippedKernels(device);
   }
 
-  private launcher({ file, suffix = '', blocks, packed, sharedBytes = 0 }: Launch): Prepared {
+  private launcher({ file, suffix = '', blocks, threads = THREADS, packed, sharedBytes = 0 }: Launch): Prepared {
     const kernel = this.shipped.kernel(file, `memlane_${file}${suffix}`);
-    const shape: Shape = { grid: [blocks, 1, 1], block: [THREADS, 1, 1], dynamicSharedBytes: sharedBytes };
+    const shape: Shape = { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamicSharedBytes: sharedBytes };
     return (stream) => this.device.launch(kernel, shape, packed, stream);
   }
 
@@ -142,6 +144,12 @@ export class CopyKernels {
 
   runBatch(list: number, count: number, stream: Stream): void {
     this.launcher({ file: 'batch', blocks: count, packed: new Arguments().u64(list).done() })(stream);
+  }
+
+  /** From the other type of float. */
+  convert(type: Product['type'], to: number, from: number, count: number, stream: Stream): void {
+    const packed = new Arguments().u64(to, from).u32(count).done(4);
+    this.launcher({ file: 'convert', suffix: `_to_${type}`, blocks: Math.ceil(count / (4 * THREADS)), packed })(stream);
   }
 
   multiply({ type, a, b, c, m, n, k, isAdded }: Product, stream: Stream): void {

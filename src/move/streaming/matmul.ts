@@ -10,6 +10,7 @@ import { budgetOf, checkStreamingOptions, type StreamingOptions } from './budget
 import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
 import { overlap } from './overlap.js';
 import { bytesNeeded, countsOf, type Sizes, slotCountOf, tileOf } from './plan-product.js';
+import { gainsByWidening, type Multiply, widened } from './widened.js';
 
 /** c = a b, where a is m by k and b is k by n. All are row-major. */
 export interface MatmulOptions<T extends 'f32' | 'f64' = 'f32' | 'f64'> extends StreamingOptions, Sizes {
@@ -56,15 +57,22 @@ export function matmul(session: Session, stream: Stream, given: MatmulOptions): 
     // Another stream's product may have taken memory meanwhile, so nothing is awaited from here to the allocations.
     const budget = budgetNow();
     const cublas = budget >= 2 * CUBLAS_BYTES ? opened : undefined;
-    const tile = tileOf(options, elementBytes, cublas ? budget - CUBLAS_BYTES : budget);
-    const multiply = (product: Product): void =>
-      cublas
-        ? cublas.multiply(product, stream, options.precision === 'tf32')
-        : session.kernels.multiply(product, stream);
+    const room = cublas ? budget - CUBLAS_BYTES : budget;
+    const tile = tileOf(options, elementBytes, room);
+    const { kernels, device } = session;
+    const allowsTf32 = options.precision === 'tf32';
+    const plainly: Multiply = (product) =>
+      cublas ? cublas.multiply(product, stream, allowsTf32) : kernels.multiply(product, stream);
+    const isWidened =
+      cublas &&
+      matrices.a.type === 'f32' &&
+      !allowsTf32 &&
+      gainsByWidening(device.gpu.name, options, tile, room - bytesNeeded(options, tile, elementBytes));
     await session.withScratch(stream, (allocate) => {
       const slotsFor = (rows: keyof Sizes, columns: keyof Sizes): number[] =>
         range(slotCountOf(options, tile, rows, columns)).map(() => allocate(tile[rows] * tile[columns] * elementBytes));
       const slots = { a: slotsFor('m', 'k'), b: slotsFor('k', 'n'), c: slotsFor('m', 'n') };
+      const multiply = isWidened ? widened(plainly, tile, { kernels, stream, allocate }) : plainly;
       return streamTiles({ session, stream, options, matrices, tile, slots, multiply });
     });
   };
@@ -78,7 +86,7 @@ interface Job {
   matrices: Matrices;
   tile: Sizes;
   slots: Record<keyof Matrices, number[]>;
-  multiply(product: Product): void;
+  multiply: Multiply;
 }
 
 async function streamTiles({ session, stream, options, matrices, tile, slots, multiply }: Job): Promise<void> {
@@ -125,7 +133,8 @@ async function streamTiles({ session, stream, options, matrices, tile, slots, mu
           const { spans, turns } = stepAt(step);
           const [a, b, c] = [slots.a[turns.a % 2]!, slots.b[turns.b % 2]!, slots.c[turns.c % 2]!];
           const type = matrices.a.type as Product['type'];
-          multiply({ type, a, b, c, m: spans.m[1], n: spans.n[1], k: spans.k[1], isAdded: spans.k[0] > 0 });
+          const product = { type, a, b, c, m: spans.m[1], n: spans.n[1], k: spans.k[1], isAdded: spans.k[0] > 0 };
+          multiply(product, (step + 1) % counts.k === 0);
           device.record(events[step % 2]!, stream);
         },
         async finish(step) {

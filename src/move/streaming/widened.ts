@@ -1,0 +1,40 @@
+import type { Product } from '../../cuda/cublas.js';
+import type { Stream } from '../../device/device.js';
+import { sum } from '../../system/numbers.js';
+import type { CopyKernels } from '../kernels.js';
+import { footprintOf } from './budget.js';
+import type { Sizes } from './plan-product.js';
+
+/** Multiplies f32 tiles as f64. That is more exact, and faster where tensor cores take f64 but no full f32. */
+
+/** By name, since the H800 and the H20 have the same compute capability and hardly any f64. */
+const FASTER_IN_F64 = /\bG?H[12]00\b/;
+/** Below these, converting and allocating cost what is gained. */
+const [LEAST_SIDE, LEAST_TERMS] = [2048, 2 ** 41];
+
+/** `isLast` says that the tile of the result is complete after this. */
+export type Multiply = (product: Product, isLast: boolean) => void;
+
+const bytesOf = ({ m, n, k }: Sizes): number[] => [8 * m * k, 8 * k * n, 8 * m * n];
+
+export const gainsByWidening = (gpuName: string, whole: Sizes, tile: Sizes, spareBytes: number): boolean =>
+  FASTER_IN_F64.test(gpuName) &&
+  whole.m * whole.n * whole.k >= LEAST_TERMS &&
+  Math.min(tile.m, tile.n, tile.k) >= LEAST_SIDE &&
+  sum(bytesOf(tile), footprintOf) <= spareBytes;
+
+export function widened(
+  multiply: Multiply,
+  tile: Sizes,
+  on: { kernels: CopyKernels; stream: Stream; allocate(bytes: number): number },
+): Multiply {
+  const { kernels, stream } = on;
+  const [a, b, c] = bytesOf(tile).map((bytes) => on.allocate(bytes)) as [number, number, number];
+  return (product, isLast) => {
+    const { m, n, k } = product;
+    kernels.convert('f64', a, product.a, m * k, stream);
+    kernels.convert('f64', b, product.b, k * n, stream);
+    multiply({ ...product, type: 'f64', a, b, c }, isLast);
+    if (isLast) kernels.convert('f32', product.c, c, m * n, stream);
+  };
+}
