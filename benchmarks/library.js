@@ -14,6 +14,7 @@ import {
   randomBytes,
   runSuites,
   seconds,
+  secondsInTurns,
   show,
   startThreads,
   times,
@@ -25,13 +26,13 @@ async function host() {
   await startThreads();
   for (const bytes of [4, 2 ** 12, 2 ** 18, 2 ** 22, 2 ** 24, 2 ** 26, GIB]) {
     const [data, array, other] = [randomBytes(bytes), gpu.array('u8', [bytes]), gpu.array('u8', [bytes])];
-    const rounds = bytes < 2 ** 20 ? 2000 : bytes < GIB ? 20 : 4;
+    const rounds = bytes < 2 ** 20 ? 700 : bytes < GIB ? 15 : 2;
     for (const [name, ours, driver] of [
       ['up', () => gpu.copy(array, data), () => call('cuMemcpyHtoD_v2', array.address, data, bytes)],
       ['down', () => gpu.copy(data, array), () => call('cuMemcpyDtoH_v2', data, array.address, bytes)],
       ['on the device', () => gpu.copy(other, array), waited('cuMemcpyAsync', other.address, array.address, bytes, 0)],
     ]) {
-      const [own, rival] = [await seconds(ours, rounds), await seconds(driver, rounds)];
+      const [own, rival] = await secondsInTurns([ours, driver], rounds);
       show(
         `${formatBytes(bytes)} ${name}`,
         formatSeconds(own, 3),

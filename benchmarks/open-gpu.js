@@ -22,6 +22,13 @@ export async function seconds(work, rounds = 15) {
   return median(samples.slice(2));
 }
 
+/** The host's speed drifts, so rivals take three turns each. */
+export async function secondsInTurns(rivals, rounds) {
+  const turns = rivals.map(() => []);
+  for (const _ of range(3)) for (const [at, work] of rivals.entries()) turns[at].push(await seconds(work, rounds));
+  return turns.map(median);
+}
+
 /** Several in a row, so that the wait at the end counts for little. */
 export const copySeconds = async (to, from) =>
   (await seconds(() => Promise.all(range(4).map(() => gpu.copy(to, from))), 5)) / 4;

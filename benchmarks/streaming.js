@@ -178,6 +178,7 @@ async function matmul() {
   for (const [name, budgetBytes] of [
     ['first, capped', 3 * GIB],
     ['capped at 3 GiB', 3 * GIB],
+    ['first uncapped', undefined],
     ['uncapped', undefined],
   ]) {
     let least = free;

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { DisposedError, ElementTypeError, ShapeError } from 'memlane';
 import { HOST_TYPES } from '../dist/move/array.js';
+import { chunkBytesAt, MOST_CHUNK_BYTES, partOf } from '../dist/move/staging-chunks.js';
 import { once } from '../dist/system/collections.js';
 import { range, seededRandom } from '../dist/system/numbers.js';
 import { assertSame, dice, isError, onBothDevices } from './support/library.js';
@@ -248,6 +249,27 @@ onBothDevices('volumes and fields', (on) => {
     }
   });
 
+  test('long typed arrays go straight into boxes, and out', { skip: on.emulate && 'needs a GPU' }, async () => {
+    const { gpu } = on;
+    await gpu.session.host.startThreads();
+    for (const [seed, shape] of [
+      [301, 211, 257],
+      [5, 2003, 1501],
+      [3001, 4099],
+    ].entries()) {
+      const [volume, array] = [gpu.volume('u32', shape), gpu.array('u32', shape)];
+      const cuts = shape.map((extent, axis) => [1 + axis, extent - 1]);
+      const [around, inside] = [volume, volume.slice(cuts)].map(({ length }) =>
+        dice(seed + length).data('u32', length),
+      );
+      assert.equal(gpu.plan(volume.slice(cuts), inside).usesTemporary, false);
+      for (const side of [volume, array]) holding(holding(side, around).slice(cuts), inside);
+      assertSame(await fetched(volume), await fetched(array), `${shape}`);
+      assertSame(await fetched(volume.slice(cuts)), inside, `${shape}`);
+      for (const done of [volume, array]) done.dispose();
+    }
+  });
+
   test('beyond 4 GiB', { skip: on.emulate && 'needs a GPU' }, async () => {
     const { gpu } = on;
     const shape = [1100, 2000, 2044];
@@ -270,4 +292,23 @@ onBothDevices('volumes and fields', (on) => {
     assertSame(await fetched(holding(volume, sent)), sent);
     for (const done of [array, volume]) done.dispose();
   });
+});
+
+test('the chunks of a staged box fit their slots, and hold its rows once and in order', () => {
+  for (const seed of range(200)) {
+    const random = seededRandom(seed);
+    const size = [2 ** 21, 2000, 40].map((most) => Math.ceil(most ** random()));
+    const [device, bytes] = [{ corner: { origin: [4, 5, 6] }, size }, countOf(size)];
+    let [start, nextRow] = [0, 0];
+    while (start < bytes) {
+      const count = chunkBytesAt({ device, bytes, start: 0, isUpload: seed % 2 === 0 }, start);
+      const part = partOf(device, start, count);
+      const [x, y, z] = part.corner.origin;
+      assert.ok(count > 0 && count <= MOST_CHUNK_BYTES && y - 5 + part.size[1] <= size[1], `seed ${seed}`);
+      assert.deepEqual([x, (z - 6) * size[1] + y - 5, countOf(part.size)], [4, nextRow, count], `seed ${seed}`);
+      start += count;
+      nextRow += part.size[1] * part.size[2];
+    }
+    assert.equal(nextRow, size[1] * size[2]);
+  }
 });

@@ -3,13 +3,17 @@ import { markAsUntransferable } from 'node:worker_threads';
 import type { Device } from '../device/device.js';
 import { DriverDevice } from '../device/driver-device.js';
 import { addressOf } from '../system/libc.js';
+import { product } from '../system/numbers.js';
 import { DisposedError } from './errors.js';
 import { forEachRow, type HostRows, rowsOf } from './host-rows.js';
 import { Staging } from './staging.js';
+import type { Box } from './staging-chunks.js';
 
 /** The driver's call blocks, so a long copy gives it this much at a time. */
 const PIECE_BYTES = 2 ** 23;
 const LEAST_STAGED_BYTES = 2 ** 24;
+/** The copy engine moves shorter rows of a volume below the link's rate. */
+const SHORTEST_BOX_ROW = 2 ** 9;
 
 export interface HostCopy {
   address: number;
@@ -17,6 +21,12 @@ export interface HostCopy {
   signal?: AbortSignal;
   /** Whether a copy the other way runs at the same time. */
   isTwoWay?: boolean;
+}
+
+function hold(data: ArrayBufferView): void {
+  if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
+  // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
+  markAsUntransferable(data.buffer);
 }
 
 /** Copies between ordinary host memory and contiguous memory of the device. */
@@ -45,12 +55,23 @@ export class HostCopies {
     return undefined;
   }
 
+  /** Whether the threads are there to move it with no temporary. */
+  takes({ size }: Box): boolean {
+    return !!this.staging?.isReady && this.isStaged(product(size)) && size[0] >= SHORTEST_BOX_ROW;
+  }
+
+  /** For a box that it `takes`, and data of the same length. */
+  async moveBox(data: ArrayBufferView, device: Box, isUpload: boolean, signal?: AbortSignal): Promise<void> {
+    await this.device.synchronize();
+    hold(data);
+    const { rowBytes, pitch, bytes } = rowsOf(data);
+    await this.staging!.move({ host: addressOf(data), rowBytes, pitch, device, start: 0, bytes, isUpload }, signal);
+  }
+
   /** Runs beside the work of every stream, with the event loop left free. */
   async moveRows(rows: HostRows, { address, isUpload, signal, isTwoWay }: HostCopy): Promise<void> {
     const { data, bytes, rowBytes, pitch } = rows;
-    if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
-    // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
-    markAsUntransferable(data.buffer);
+    hold(data);
     if (this.isStaged(bytes)) this.startThreads().catch(() => {});
     // The threads take a while to start, and until then the driver does the work.
     for (let start = 0; start < bytes; start += PIECE_BYTES) {

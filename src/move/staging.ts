@@ -5,39 +5,23 @@ import type { DriverDevice } from '../device/driver-device.js';
 import { MemlaneError } from '../system/errors.js';
 import { range } from '../system/numbers.js';
 import { allEnded } from '../system/promises.js';
+import type { StagingJob } from './staging-chunks.js';
 
 export interface StagingSetup {
   context: bigint;
-  slotBytes: number;
   /** All threads share one for each direction. The link pauses whenever it turns to another stream. */
   streams: { up: bigint; down: bigint };
 }
 
-/** Rows on the host, a pitch apart, and the same rows with no gaps on the device. */
-export interface StagingJob {
-  host: bigint;
-  rowBytes: number;
-  pitch: number;
-  device: bigint;
-  /** The bytes before this have been moved already. */
-  start: number;
-  bytes: number;
-  isUpload: boolean;
-}
-
 export interface SharedJob extends StagingJob {
-  chunkBytes: number;
-  /** The next chunk to take, and whether to stop. */
-  control: Int32Array;
+  /** Where the next chunk starts, and whether to stop. */
+  control: BigInt64Array;
 }
 
-const SLOT_BYTES = 2 ** 21;
 const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
 const BYTES_PER_THREAD = 2 ** 23;
-/** The link is idle while the first chunks are filled and the last are emptied, so a shorter copy has half-size ones. */
-const LEAST_WITH_WHOLE_CHUNKS = 2 ** 27;
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
@@ -55,7 +39,7 @@ export class Staging {
 
   constructor(device: DriverDevice) {
     const streams = { up: device.createSideStream(), down: device.createSideStream() };
-    const workerData: StagingSetup = { context: device.context, slotBytes: SLOT_BYTES, streams };
+    const workerData: StagingSetup = { context: device.context, streams };
     const script = new URL('./staging-worker.js', import.meta.url);
     this.workers = range(Staging.threads).map(() => new Worker(script, { workerData, execArgv: [] }));
     // Where a thread cannot start, as with too little pinned memory, the driver goes on doing the copies.
@@ -73,11 +57,11 @@ export class Staging {
     const idle = this.workers.filter((worker) => !this.turns.has(worker));
     const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / BYTES_PER_THREAD)));
     const threads = (2 * idle.length >= wanted ? idle : this.workers).slice(0, wanted);
-    const chunkBytes = job.bytes < LEAST_WITH_WHOLE_CHUNKS ? SLOT_BYTES / 2 : SLOT_BYTES;
-    const control = new Int32Array(new SharedArrayBuffer(8));
-    const stop = (): void => void Atomics.store(control, 1, 1);
+    const control = new BigInt64Array(new SharedArrayBuffer(16));
+    control[0] = BigInt(job.start);
+    const stop = (): void => void Atomics.store(control, 1, 1n);
     signal?.addEventListener('abort', stop);
-    const turns = threads.map((worker) => this.inTurn(worker, { ...job, chunkBytes, control }));
+    const turns = threads.map((worker) => this.inTurn(worker, { ...job, control }));
     await allEnded(turns).finally(() => signal?.removeEventListener('abort', stop));
     signal?.throwIfAborted();
   }
