@@ -21,12 +21,12 @@ export interface StagingJob {
   isUpload: boolean;
 }
 
-/** The link pauses for some microseconds between chunks. */
-export const MOST_CHUNK_BYTES = 2 ** 22;
-/** It is idle while the first chunk is filled, or the last one emptied, so chunks start or end small. */
+/** The link pauses between chunks, but larger ones fall out of the processor's cache. */
+export const MOST_CHUNK_BYTES = 2 ** 21;
+/** The link is idle while the first chunk is filled, or the last one emptied, so chunks start or end small. */
 const LEAST_CHUNK_BYTES = 2 ** 19;
 /** A chunk may be longer by what one thread copies while the link moves those before it. */
-const LINK_OVER_THREAD = 16;
+const LINK_OVER_THREAD = 8;
 const ALIGNMENT = 2 ** 16;
 
 /** The length of the chunk at `start`. Of a box it is whole slices, or rows of one slice. */

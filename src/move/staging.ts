@@ -21,7 +21,7 @@ export interface SharedJob extends StagingJob {
 const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
-const BYTES_PER_THREAD = 2 ** 23;
+const BYTES_PER_THREAD = 6 * 2 ** 20;
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
