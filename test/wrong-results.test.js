@@ -144,3 +144,22 @@ int main() {
   assert.deepEqual((await check([source, '-DRETRIES=1'])).loud, []);
   assert.deepEqual((await check([source, '-DRETRIES=0'])).loud, ['failed-launch:3']);
 });
+
+test('a mask that leaves out its caller is an error, and the kernel goes on', NVCC, async () => {
+  const source = file(
+    'masks.cu',
+    `#include <cstdio>
+    __managed__ int out[32];
+    __global__ void below() { out[threadIdx.x] = __popc(__ballot_sync((1u << threadIdx.x) - 1, 1)); }
+    __global__ void half() { out[threadIdx.x] = __shfl_sync(0xffff, 7, 0); }
+    __global__ void halves() { out[threadIdx.x] = __shfl_sync(0xffffu << (threadIdx.x & 16), threadIdx.x, 0, 16); }
+    __global__ void guarded() { unsigned mask = __ballot_sync(~0u, threadIdx.x < 20); if (threadIdx.x < 20) __syncwarp(mask); }
+    int main() { below<<<1, 32>>>(), half<<<1, 32>>>(), halves<<<1, 32>>>(), guarded<<<1, 32>>>(); cudaDeviceSynchronize(); printf("%d", out[31]); }`,
+  );
+  const { result, stdout } = await check([source]);
+  const errors = result.findings.filter(({ severity }) => severity === 'error');
+  assert.deepEqual(
+    [errors.map(({ rule, line }) => `${rule}:${line}`), stdout],
+    [['divergent-barrier:3', 'divergent-barrier:4'], '16'],
+  );
+});

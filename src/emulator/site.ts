@@ -22,7 +22,8 @@ export interface Access {
   isFloat?: boolean;
 }
 
-export type TrapKind = 'trap' | 'stack-overflow' | 'bad-call' | 'unsupported' | 'assert' | 'bad-texture' | 'deadlock';
+export type TrapKind =
+  'trap' | 'stack-overflow' | 'bad-call' | 'unsupported' | 'assert' | 'bad-texture' | 'bad-mask' | 'deadlock';
 
 /** A place in a kernel that touches memory, or that can stop it. */
 export interface Site extends Position {
@@ -30,6 +31,9 @@ export interface Site extends Position {
   access?: Access;
   trap?: { kind: TrapKind; detail?: string };
 }
+
+/** A GPU often lets a thread pass that its own mask leaves out. */
+export const mayGoOn = ({ trap }: Site): boolean => trap?.kind === 'bad-mask';
 
 /** Something wrong that a thread did. */
 export interface Fault {

@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { Emulator } from '../emulator/emulator.js';
-import { addGap, type Run } from '../results/run.js';
+import type { Run } from '../results/run.js';
 import { RUNTIME_CALLS } from '../runtime/runtime.js';
 import { Sharing } from '../runtime/sharing.js';
 import { emulatorSession } from './emulator-session.js';
 import type { LaunchLog } from './launch-log.js';
 import { linkageOf, SHARED_RUNTIME_FIX } from './linkage.js';
 import { buildStandIn, preloading, runtimeLibrary } from './native-pieces.js';
+import { noteNoCalls } from './no-calls.js';
 import { type Command, isPython, Supervisor } from './supervise.js';
 
 /** Runs a program against the stand-in runtime. */
@@ -38,13 +39,11 @@ export async function recordOnEmulator(command: Command, run: Run, log: LaunchLo
     sharing.close();
   }
   run.exit = supervisor.exit;
-  if (supervisor.connectionCount === 0) {
-    addGap(run, {
-      message: 'the program made no CUDA call that reached memlane',
-      fix: isPython(command)
-        ? 'PyTorch, CuPy and Triton need a GPU: run it on one, or check a kernel with --launch'
-        : `if it uses CUDA, ${SHARED_RUNTIME_FIX}`,
-      isFailure: true,
-    });
-  }
+  if (supervisor.connectionCount > 0) return;
+  noteNoCalls(
+    run,
+    isPython(command)
+      ? 'PyTorch, CuPy and Triton need a GPU: run it on one, or check a kernel with --launch'
+      : `if it uses CUDA, ${SHARED_RUNTIME_FIX}`,
+  );
 }

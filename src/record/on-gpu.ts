@@ -1,10 +1,21 @@
 import { addGap, type Run } from '../results/run.js';
+import { formatSeconds } from '../system/format.js';
 import { AgentSession } from './gpu/agent-session.js';
 import { WATCHED } from './gpu/watched-calls.js';
 import type { LaunchLog } from './launch-log.js';
 import { buildAgent, preloading } from './native-pieces.js';
-import { removePauses } from './step-log.js';
+import { noteNoCalls } from './no-calls.js';
+import { monotonicSeconds, removePauses } from './step-log.js';
 import { type Command, isPython, Supervisor } from './supervise.js';
+
+/** The agent reports a call when it returns, and a killed program takes its last reports with it. */
+function noteUnseenEnd(run: Run, seconds: number): void {
+  const unseen = seconds - run.steps.reduce((latest, { end, gpuEnd }) => Math.max(latest, end, gpuEnd || 0), 0);
+  if (unseen < seconds / 10) return;
+  run.isMostlyUnseen = unseen > seconds / 2;
+  const message = `the last ${formatSeconds(unseen)}, which went to host code or to work that had not ended`;
+  addGap(run, { message, isFailure: false });
+}
 
 /** Runs a program on the GPU, with the agent injected. */
 export async function recordOnGpu(command: Command, run: Run, log: LaunchLog): Promise<void> {
@@ -22,6 +33,7 @@ export async function recordOnGpu(command: Command, run: Run, log: LaunchLog): P
     environment,
     (connection) => new AgentSession(connection, { run, log, pauses, shouldStop: supervisor.shouldStop }),
   );
+  const endedAt = monotonicSeconds();
   removePauses(run, supervisor.startedAt, pauses);
   run.usesPool = isPython(command);
   if (isPython(command))
@@ -30,8 +42,7 @@ export async function recordOnGpu(command: Command, run: Run, log: LaunchLog): P
       isFailure: false,
     });
   run.exit = supervisor.exit;
-  if (supervisor.connectionCount === 0) {
-    const fix = 'check that it uses CUDA, and that nothing on the way clears its environment';
-    addGap(run, { message: 'the program made no CUDA call that reached memlane', fix, isFailure: true });
-  }
+  if (supervisor.connectionCount === 0)
+    noteNoCalls(run, 'check that it uses CUDA, and that nothing on the way clears its environment');
+  else if (run.exit?.signal) noteUnseenEnd(run, endedAt - supervisor.startedAt - run.pausedSeconds);
 }

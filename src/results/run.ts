@@ -19,8 +19,8 @@ export interface Run {
   steps: Step[];
   /** On the emulator: the streams that are not ordered with the default one. */
   nonBlockingStreams?: Set<number>;
-  /** On a GPU: when CUDA was being set up. */
-  startUp?: [from: number, to: number];
+  /** The calls in which CUDA was being set up. */
+  startUp?: [from: number, to: number][];
   mistakes: Mistake[];
   failures: FailedCall[];
   /** What was not analysed. */
@@ -30,6 +30,8 @@ export interface Run {
   /** Whether a framework holds the memory in a pool of its own. */
   usesPool?: boolean;
   pausedSeconds: number;
+  /** Whether a signal ended the program long after the last call that was seen. */
+  isMostlyUnseen?: boolean;
   /** Absent for `--launch`. */
   exit?: { status: number; signal?: string };
 }
@@ -103,6 +105,7 @@ export type MistakeKind =
   | 'bad-free'
   | 'bad-call'
   | 'bad-texture'
+  | 'bad-mask'
   | 'stack-overflow'
   | 'assert'
   | 'trap'

@@ -1,3 +1,4 @@
+import { mayGoOn } from '../site.js';
 import { Atomic, Incoming, LabelNumber, Require } from './effects.js';
 import { LANE, local, type Value, type ValueType, Variance, walk } from './value.js';
 
@@ -88,7 +89,9 @@ export class Writer {
     if (value instanceof Atomic) this.atomic(value);
     else if (value instanceof Require) {
       const trap = `(call $trap (i32.const ${value.site.index}) (local.get $warp) ${this.text(LANE)})`;
-      this.line(`(if (i32.eqz ${this.text(value.args[0]!)}) (then ${trap} (unreachable)))`);
+      this.line(
+        `(if (i32.eqz ${this.text(value.args[0]!)}) (then ${trap} ${mayGoOn(value.site) ? '' : '(unreachable)'}))`,
+      );
     } else if (value.type === 'void') this.line(this.expression(value));
     else this.keep(value);
   }

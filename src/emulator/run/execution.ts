@@ -1,6 +1,6 @@
 import { coordinatesOf } from '../../gpus/shape.js';
 import { DISCARDED, FIRST_WINDOW, type Memory, RESERVED_SHARED_BYTES, rangeOf, WINDOWS, ZEROS } from '../memory-map.js';
-import type { Fault, Site } from '../site.js';
+import { type Fault, mayGoOn, type Site } from '../site.js';
 import { WARP } from '../state.js';
 import { type AddressSpace, rangeAround } from './address-space.js';
 import type { BlockFrame } from './block-frame.js';
@@ -92,6 +92,12 @@ export class Execution {
     const bytes: number[] = [];
     for (let at = address; bytes.at(-1) !== 0; at++) bytes.push(this.memory.bytes[this.place(caller, at, 1)]!);
     return Buffer.from(bytes.slice(0, -1));
+  }
+
+  trap(caller: Caller): void {
+    const site = this.code.sites[caller.site]!;
+    if (!mayGoOn(site)) this.stop(caller, site.trap!);
+    if (!this.faultsAt.has(site)) this.record(caller, { ...site.trap!, isFatal: false });
   }
 
   stop(caller: Caller, fault: Pick<Fault, 'kind' | 'address' | 'detail'>): never {

@@ -26,7 +26,7 @@ export function hostFunctions(current: () => Execution): Implementations {
       serve(from(site, warp, lane), caller, ...args);
   return {
     miss: served((execution, _, address: bigint, bytes: number) => execution.miss(caller, unsigned(address), bytes)),
-    trap: served((execution) => execution.stop(caller, execution.code.sites[caller.site]!.trap!)),
+    trap: served((execution) => execution.trap(caller)),
     vprintf: served(printf),
     __assertfail: served(assertionFailed),
     malloc: served(allocate),

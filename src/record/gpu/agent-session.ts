@@ -68,6 +68,7 @@ export class AgentSession implements Session {
   private readonly run: Run;
   private readonly log: LaunchLog;
   private isStartingUp = false;
+  private injectedAt = 0;
   private refused?: { correlation: number; kernel: KernelRecord; refusal: ReturnType<typeof refusalOf> };
   private captures = 0;
   private hasCrashed = false;
@@ -181,17 +182,20 @@ export class AgentSession implements Session {
       begin: call.begin,
       end: name === 'clock' ? call.begin : call.end,
     });
-    if (this.isStartingUp && name !== 'clock') {
-      // The context is made inside the first call that needs one.
-      this.run.startUp![1] = call.end;
-      this.isStartingUp = this.run.steps.length === stepsBefore && !/^cuda(Free|SetDevice)$/.test(name);
+    if (this.isStartingUp && name !== 'clock' && name !== 'InitializeInjection') {
+      // The context is made inside the first call that needs one. The call that loads the agent is itself not reported.
+      const spans = this.run.startUp!;
+      spans.push([spans.length === 0 ? this.injectedAt : call.begin, call.end]);
+      const hasWorked = this.run.steps.slice(stepsBefore).some(({ kind }) => kind !== 'query');
+      this.isStartingUp = !hasWorked && !/^cuda(Free|SetDevice)$/.test(name);
     }
   }
 
   private interpret(name: string, call: WireCall, site: CallSite): void {
     if (name === 'InitializeInjection') {
       this.isStartingUp = !this.run.startUp;
-      this.run.startUp ??= [call.begin, call.end];
+      this.run.startUp ??= [];
+      this.injectedAt = call.begin;
       const message = `CUPTI would not trace the program (${this.connection.names[Number(call.words[0])]})`;
       if (call.status !== 0)
         addGap(this.run, {

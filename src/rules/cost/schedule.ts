@@ -93,7 +93,7 @@ function schedule(run: Run): void {
     if (!run.startUp && step.kind !== 'clock' && step.kind !== 'exit') {
       startUp = CALL.startUp;
       step.end += startUp;
-      run.startUp = [step.begin, step.end];
+      run.startUp = [[step.begin, step.end]];
     }
     perform(step);
     delays.set(step.thread, step.end - hostTime);

@@ -41,6 +41,7 @@ const cutShortIn = ({ kernels }: Run): KernelRecord | undefined =>
   kernels.find(({ groups }) => groups.some(isLowerBound));
 
 function whereTimeGoes(run: Run, time: Time): string {
+  if (run.isMostlyUnseen) return 'Most of the time came after the last call that was seen';
   const { part, share, what } = largestOf(run, time, ALL_PARTS);
   const cutShort = cutShortIn(run);
   if (cutShort && part !== 'kernels')
@@ -72,7 +73,7 @@ export function verdictOf(run: Run, time: Time | undefined, findings: Finding[])
     return `${signal ? `${signal} ended the program` : 'The program failed'} before any kernel ran.`;
   if (!time) return undefined;
   if (!first) {
-    const isMostlyStartUp = time.startUp > totalOf(time, ALL_PARTS) && !cutShortIn(run);
+    const isMostlyStartUp = time.startUp > totalOf(time, ALL_PARTS) && !cutShortIn(run) && !run.isMostlyUnseen;
     const where = isMostlyStartUp ? "CUDA's start-up takes longer than all the rest" : whereTimeGoes(run, time);
     return `${where}, and nothing found is worth fixing${signal ? ` in what ran before ${signal}` : ''}.`;
   }

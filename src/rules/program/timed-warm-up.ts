@@ -1,3 +1,4 @@
+import { maxBy } from '../../system/collections.js';
 import { formatSeconds } from '../../system/format.js';
 import { isLowerBound } from '../cost/launch-times.js';
 import type { RunRule } from '../finding.js';
@@ -7,7 +8,7 @@ import { timerFindings, timerText } from './timer-finding.js';
 
 export const timedWarmUp: RunRule = (run) => {
   const { startUp, steps } = Timeline.of(run);
-  const [from = 0, to = 0] = run.startUp ?? [];
+  const [from = 0, to = 0] = maxBy(run.startUp ?? [], ([begin, end]) => end - begin) ?? [];
   return timerFindings(
     spansOf(run).flatMap((span) => {
       const { start, stop, work, isTimed } = span;

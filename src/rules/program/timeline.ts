@@ -40,7 +40,6 @@ export class Timeline {
     this.byKind = groupBy(this.steps, ({ kind }) => kind);
     const launches = this.ofKind('launch');
     const firstLaunches = [...groupBy(launches, ({ group }) => group?.kernel).values()].map(([first]) => first!);
-    const [from = 0, to = 0] = run.startUp ?? [];
     this.kernels = Intervals.of(
       launches,
       ({ gpuStart }) => gpuStart,
@@ -57,9 +56,9 @@ export class Timeline {
       ({ end }) => end - CALL.launch,
     ).with(
       Intervals.of(
-        [run],
-        () => from,
-        () => to,
+        run.startUp ?? [],
+        ([from]) => from,
+        ([, to]) => to,
       ),
     );
     const movements = [...this.ofKind('copy'), ...this.ofKind('fill')];

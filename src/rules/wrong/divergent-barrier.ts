@@ -1,6 +1,7 @@
+import type { RunRule } from '../finding.js';
 import { mistakeRule, whoDid } from './describe.js';
 
-export const divergentBarrier = mistakeRule(['deadlock', 'divergent-barrier'], (mistake) => ({
+const ofBlocks = mistakeRule(['deadlock', 'divergent-barrier'], (mistake) => ({
   message:
     mistake.kind === 'deadlock'
       ? 'this barrier can never complete'
@@ -10,3 +11,11 @@ export const divergentBarrier = mistakeRule(['deadlock', 'divergent-barrier'], (
   ],
   fix: 'move __syncthreads() out of the branch or loop, so that every thread of the block reaches the same one equally often',
 }));
+
+const ofWarps = mistakeRule(['bad-mask'], (mistake) => ({
+  message: 'a thread calls a warp function with a mask that leaves it out',
+  evidence: [`${whoDid(mistake)} does so; the result is undefined, and a GPU may stop with an illegal instruction`],
+  fix: 'give every calling lane the same mask, with all their bits set (0xffffffff for a whole warp), or let only the lanes of the mask call it',
+}));
+
+export const divergentBarrier: RunRule = (run) => [...ofBlocks(run), ...ofWarps(run)];

@@ -46,7 +46,9 @@ export const failedLaunch: RunRule = (run) => {
   const refused = run.failures
     .filter((failure) => isLaunch(failure) && !failure.isAftermath)
     .map((failure) => hedged(refusedLaunch(failure, run), failure));
-  const isExplained = run.mistakes.some(({ kind, isFatal }) => isFatal || kind === 'out-of-bounds');
+  const isExplained = run.mistakes.some(
+    ({ kind, isFatal }) => isFatal || kind === 'out-of-bounds' || kind === 'bad-mask',
+  );
   const crashes = run.failures
     .filter(({ isAftermath }) => isAftermath && !isExplained)
     .map(
