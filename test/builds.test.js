@@ -99,6 +99,16 @@ test("an unsupported call from a program's own library is refused by name", NVCC
   assert.match(stderr, /the runtime call cudaIpcGetMemHandle is not supported/);
 });
 
+test("a closed library behind a program's own is named as not analysed", NVCC, async () => {
+  const cwd = dirname(file('closed/main.cu', 'int own();\nint main() { cudaFree(0), own(); }\n'));
+  file('closed/own.cpp', 'int cublasCreate_v2();\nint own() { return cublasCreate_v2(); }\n');
+  file('closed/mock.cpp', 'int cublasCreate_v2() { return 1; }\n');
+  const build =
+    'g++ -shared -fPIC mock.cpp -o libcublas.so && g++ -shared -fPIC own.cpp $PWD/libcublas.so -o libown.so && nvcc main.cu -Xlinker $PWD/libown.so -o app';
+  execFileSync('sh', ['-c', build], { cwd, env: SETTING, stdio: 'pipe' });
+  assert.match((await check(['./app'], { cwd })).stderr, /not analysed: any work of libcublas, which is loaded/);
+});
+
 test('a file gives the same findings however it was saved, and wherever', NVCC, async () => {
   const clean = readFileSync(testFile('../examples/transpose.cu'), 'utf8');
   const saved = {

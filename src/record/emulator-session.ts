@@ -12,6 +12,7 @@ import { wordsOf } from './argument-words.js';
 import type { Connection, Session } from './connection.js';
 import { emulatorSource, runEmulated } from './emulated-launches.js';
 import type { LaunchLog } from './launch-log.js';
+import { noteClosedLibraries } from './linkage.js';
 import { modelResources } from './resources.js';
 import { ALL_STREAMS, addStep, detailsByName, noteErrorsRead, type Occasion } from './step-log.js';
 import { noteDefinedKernels } from './unlaunched.js';
@@ -103,6 +104,7 @@ export function emulatorSession(connection: Connection, program: EmulatedProgram
       const call = new Call(names[asked.name]!, asked.words, asked.thread, sites[asked.stack]!, connection);
       noteErrorsRead(run, call.name);
       if (asked.isNested) return answer(call, context, true);
+      if (!occasion) await noteClosedLibraries(run, connection.pid);
       occasion = occasionOf(asked, call.name);
       for (const { name, words, thread, site } of inherited.splice(0))
         await answer(new Call(name, words, thread, site, connection), context);

@@ -1,5 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { findRuntimeFile } from '../cuda/toolkit.js';
+import { addGap, type Run } from '../results/run.js';
 import { MemlaneError } from '../system/errors.js';
 import { findProgram, runTool } from '../system/programs.js';
 
@@ -7,6 +9,8 @@ export const SHARED_RUNTIME_FIX =
   'rebuild it with the shared runtime: set NVCC_APPEND_FLAGS="-cudart shared -lineinfo -g" for make, or pass -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared to CMake; or give memlane the source files';
 
 const RUNTIME_MAJORS = [12, 13];
+const CLOSED_LIBRARIES = 'cu(?:blas|fft|rand|sparse|solver|dnn)|nccl|npp';
+const CLOSED_FIX = 'run it on a GPU, or check its kernels one at a time with --launch';
 
 export interface Linkage {
   /** The versions of the runtime that the program, or those that it starts, may load. */
@@ -46,14 +50,9 @@ export async function linkageOf(path: string): Promise<Linkage> {
       SHARED_RUNTIME_FIX,
     );
   }
-  const closed = imports.find(([, name]) =>
-    /^(cu(blas|fft|rand|sparse|solver|dnn)|nccl|npp|cu(Init|LaunchKernel)$)/.test(name!),
-  );
-  if (closed)
-    throw new MemlaneError(
-      `${path} calls ${closed[1]}, from a library that needs a GPU`,
-      'run it on a GPU, or check its kernels one at a time with --launch',
-    );
+  const isClosed = new RegExp(`^(${CLOSED_LIBRARIES}|cu(Init|LaunchKernel)$)`);
+  const closed = imports.find(([, name]) => isClosed.test(name!));
+  if (closed) throw new MemlaneError(`${path} calls ${closed[1]}, from a library that needs a GPU`, CLOSED_FIX);
   const majors = [...new Set(runtime.map(([, , version]) => Number(version!.split('.')[2])))];
   const other = majors.find((major) => !RUNTIME_MAJORS.includes(major));
   if (other)
@@ -63,4 +62,12 @@ export async function linkageOf(path: string): Promise<Linkage> {
     );
   const calls = callsAmong(runtime.map(([, name]) => name!));
   return { majors: majors.length > 0 ? majors : RUNTIME_MAJORS, calls };
+}
+
+/** A program's own libraries and its children may call what it does not import itself. */
+export async function noteClosedLibraries(run: Run, pid: number): Promise<void> {
+  // The process may just have been killed.
+  const maps = await readFile(`/proc/${pid}/maps`, 'latin1').catch(() => '');
+  for (const [, name] of maps.matchAll(new RegExp(`/(lib(?:${CLOSED_LIBRARIES}))\\w*\\.so`, 'g')))
+    addGap(run, { message: `any work of ${name}, which is loaded but needs a GPU`, fix: CLOSED_FIX, isFailure: false });
 }
