@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { ChunkError, DisposedError, ElementTypeError, OutOfMemoryError, openDevice, ShapeError } from 'memlane';
 import { bytesNeeded, tileOf, trafficOf } from '../dist/move/streaming/plan-product.js';
-import { gainsByWidening, widened } from '../dist/move/streaming/widened.js';
+import { widened, widenedTileOf } from '../dist/move/streaming/widened.js';
 import { once } from '../dist/system/collections.js';
 import { range, seededRandom, sum } from '../dist/system/numbers.js';
 import { assertSame, dice, isError, onBothDevices } from './support/library.js';
@@ -272,15 +272,14 @@ onBothDevices('streaming', (on) => {
 });
 
 test('only large products, with memory to spare on a GPU with fast f64, are widened', () => {
-  const [whole, tile] = [2 ** 15, 2 ** 13].map((side) => ({ m: side, n: side, k: side }));
+  const [large, small] = [2 ** 15, 2 ** 13].map((side) => ({ m: side, n: side, k: side }));
   const names = ['NVIDIA H100 PCIe', 'NVIDIA GH200 480GB', 'NVIDIA H800', 'NVIDIA H20', 'NVIDIA GeForce RTX 4090'];
   assert.deepEqual(
-    names.map((name) => gainsByWidening(name, whole, tile, 3 * 2 ** 29)),
+    names.map((name) => widenedTileOf(name, large, 2 ** 32) !== undefined),
     [true, true, false, false, false],
   );
-  assert.ok(
-    !gainsByWidening(names[0], whole, tile, 3 * 2 ** 29 - 1) && !gainsByWidening(names[0], tile, tile, 2 ** 40),
-  );
+  assert.equal(widenedTileOf(names[0], large, 3 * 2 ** 30) ?? widenedTileOf(names[0], small, 2 ** 40), undefined);
+  assert.ok(widenedTileOf(names[0], { m: 17_011, n: 17_021, k: 8_209 }, 2 ** 35));
 });
 
 test('tiles fit their budget, and move each matrix once where that fits', () => {

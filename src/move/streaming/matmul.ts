@@ -10,7 +10,7 @@ import { budgetOf, checkStreamingOptions, type StreamingOptions } from './budget
 import { HostMatrix, type RowBlocks, type Span } from './host-matrix.js';
 import { overlap } from './overlap.js';
 import { bytesNeeded, countsOf, type Sizes, slotCountOf, tileOf } from './plan-product.js';
-import { gainsByWidening, type Multiply, widened } from './widened.js';
+import { type Multiply, widened, widenedTileOf } from './widened.js';
 
 /** c = a b, where a is m by k and b is k by n. All are row-major. */
 export interface MatmulOptions<T extends 'f32' | 'f64' = 'f32' | 'f64'> extends StreamingOptions, Sizes {
@@ -58,21 +58,18 @@ export function matmul(session: Session, stream: Stream, given: MatmulOptions): 
     const budget = budgetNow();
     const cublas = budget >= 2 * CUBLAS_BYTES ? opened : undefined;
     const room = cublas ? budget - CUBLAS_BYTES : budget;
-    const tile = tileOf(options, elementBytes, room);
     const { kernels, device } = session;
     const allowsTf32 = options.precision === 'tf32';
     const plainly: Multiply = (product) =>
       cublas ? cublas.multiply(product, stream, allowsTf32) : kernels.multiply(product, stream);
-    const isWidened =
-      cublas &&
-      matrices.a.type === 'f32' &&
-      !allowsTf32 &&
-      gainsByWidening(device.gpu.name, options, tile, room - bytesNeeded(options, tile, elementBytes));
+    const mayWiden = cublas && matrices.a.type === 'f32' && !allowsTf32;
+    const wideTile = mayWiden ? widenedTileOf(device.gpu.name, options, room) : undefined;
+    const tile = wideTile ?? tileOf(options, elementBytes, room);
     await session.withScratch(stream, (allocate) => {
       const slotsFor = (rows: keyof Sizes, columns: keyof Sizes): number[] =>
         range(slotCountOf(options, tile, rows, columns)).map(() => allocate(tile[rows] * tile[columns] * elementBytes));
       const slots = { a: slotsFor('m', 'k'), b: slotsFor('k', 'n'), c: slotsFor('m', 'n') };
-      const multiply = isWidened ? widened(plainly, tile, { kernels, stream, allocate }) : plainly;
+      const multiply = wideTile ? widened(plainly, tile, { kernels, stream, allocate }) : plainly;
       return streamTiles({ session, stream, options, matrices, tile, slots, multiply });
     });
   };

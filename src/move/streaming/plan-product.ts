@@ -54,9 +54,9 @@ function sharesOf(extent: number): number[] {
 }
 
 /** The budget must hold tiles of one element. */
-export function tileOf(whole: Sizes, elementBytes: number, budgetBytes: number): Sizes {
+export function tileOf(whole: Sizes, elementBytes: number, budgetBytes: number, mostBytes = MOST_TILE_BYTES): Sizes {
   const fits = (tile: Sizes): boolean =>
-    tile.m * tile.n * elementBytes <= MOST_TILE_BYTES &&
+    tile.m * tile.n * elementBytes <= mostBytes &&
     Math.max(tile.m, tile.n) * tile.k * elementBytes <= MOST_PANEL_BYTES &&
     bytesNeeded(whole, tile, elementBytes) <= budgetBytes;
   if (fits(whole)) return { m: whole.m, n: whole.n, k: whole.k };

@@ -3,7 +3,7 @@ import type { Stream } from '../../device/device.js';
 import { sum } from '../../system/numbers.js';
 import type { CopyKernels } from '../kernels.js';
 import { footprintOf } from './budget.js';
-import type { Sizes } from './plan-product.js';
+import { bytesNeeded, type Sizes, tileOf } from './plan-product.js';
 
 /** Multiplies f32 tiles as f64. That is more exact, and faster where tensor cores take f64 but no full f32. */
 
@@ -11,17 +11,21 @@ import type { Sizes } from './plan-product.js';
 const FASTER_IN_F64 = /\bG?H[12]00\b/;
 /** Below these, converting and allocating cost what is gained. */
 const [LEAST_SIDE, LEAST_TERMS] = [2048, 2 ** 41];
+/** These GPUs' links have time to spare, so the last tile's way back counts for more than the traffic. */
+const MOST_TILE_BYTES = 2 ** 29;
 
 /** `isLast` says that the tile of the result is complete after this. */
 export type Multiply = (product: Product, isLast: boolean) => void;
 
 const bytesOf = ({ m, n, k }: Sizes): number[] => [8 * m * k, 8 * k * n, 8 * m * n];
 
-export const gainsByWidening = (gpuName: string, whole: Sizes, tile: Sizes, spareBytes: number): boolean =>
-  FASTER_IN_F64.test(gpuName) &&
-  whole.m * whole.n * whole.k >= LEAST_TERMS &&
-  Math.min(tile.m, tile.n, tile.k) >= LEAST_SIDE &&
-  sum(bytesOf(tile), footprintOf) <= spareBytes;
+/** Nothing, where widening would not gain or not fit. */
+export function widenedTileOf(gpuName: string, whole: Sizes, budgetBytes: number): Sizes | undefined {
+  if (!FASTER_IN_F64.test(gpuName) || whole.m * whole.n * whole.k < LEAST_TERMS) return undefined;
+  const tile = tileOf(whole, 4, Infinity, MOST_TILE_BYTES);
+  const fits = bytesNeeded(whole, tile, 4) + sum(bytesOf(tile), footprintOf) <= budgetBytes;
+  return fits && Math.min(tile.m, tile.n, tile.k) >= LEAST_SIDE ? tile : undefined;
+}
 
 export function widened(
   multiply: Multiply,
