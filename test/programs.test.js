@@ -86,7 +86,11 @@ for (const [where, needs, onGpu] of [
     test('Thrust and CUB are right, and quiet', async () => {
       const { stdout, loud } = await check([testFile('programs/libraries.cu')], { onGpu });
       assert.equal(stdout, 'reduce 1\nsort 1\nscan 1\n');
-      assert.deepEqual(loud, []);
+      // Its downloads are pageable, and what they cost on a GPU depends on how busy the host is.
+      assert.deepEqual(
+        loud.filter((found) => !onGpu || !found.startsWith('pageable-copy')),
+        [],
+      );
     });
   });
 }
