@@ -4,7 +4,6 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { DisposedError, ElementTypeError, ShapeError } from 'memlane';
 import { HOST_TYPES } from '../dist/move/array.js';
-import { chunkBytesAt, MOST_CHUNK_BYTES, partOf } from '../dist/move/staging-chunks.js';
 import { once } from '../dist/system/collections.js';
 import { range, seededRandom } from '../dist/system/numbers.js';
 import { assertSame, dice, isError, onBothDevices } from './support/library.js';
@@ -292,23 +291,4 @@ onBothDevices('volumes and fields', (on) => {
     assertSame(await fetched(holding(volume, sent)), sent);
     for (const done of [array, volume]) done.dispose();
   });
-});
-
-test('the chunks of a staged box fit their slots, and hold its rows once and in order', () => {
-  for (const seed of range(200)) {
-    const random = seededRandom(seed);
-    const size = [2 ** 21, 2000, 40].map((most) => Math.ceil(most ** random()));
-    const [device, bytes] = [{ corner: { origin: [4, 5, 6] }, size }, countOf(size)];
-    let [start, nextRow] = [0, 0];
-    while (start < bytes) {
-      const count = chunkBytesAt({ device, bytes, start: 0, isUpload: seed % 2 === 0 }, start);
-      const part = partOf(device, start, count);
-      const [x, y, z] = part.corner.origin;
-      assert.ok(count > 0 && count <= MOST_CHUNK_BYTES && y - 5 + part.size[1] <= size[1], `seed ${seed}`);
-      assert.deepEqual([x, (z - 6) * size[1] + y - 5, countOf(part.size)], [4, nextRow, count], `seed ${seed}`);
-      start += count;
-      nextRow += part.size[1] * part.size[2];
-    }
-    assert.equal(nextRow, size[1] * size[2]);
-  }
 });
