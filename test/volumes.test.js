@@ -5,14 +5,13 @@ import { test } from 'node:test';
 import { DisposedError, ElementTypeError, ShapeError } from 'memlane';
 import { HOST_TYPES } from '../dist/move/array.js';
 import { once } from '../dist/system/collections.js';
-import { range, seededRandom } from '../dist/system/numbers.js';
+import { product, range, seededRandom } from '../dist/system/numbers.js';
 import { assertSame, dice, isError, onBothDevices } from './support/library.js';
 import { NVCC } from './support/needs.js';
 import { testFile } from './support/recorded.js';
 
 const STRUCTS = { 'row-major': 'RowMajor', tiled: 'Tiled', morton: 'Morton', hilbert: 'Hilbert', atlas: 'Atlas' };
 const LAYOUTS = Object.keys(STRUCTS);
-const countOf = (shape) => shape.reduce((a, b) => a * b, 1);
 
 /** The row-major places of a box's elements. */
 const placesOf = (whole, box) =>
@@ -168,7 +167,7 @@ onBothDevices('volumes and fields', (on) => {
       const type = roll.pick([layout, next].includes('atlas') ? ['u8', 'u16'] : ['u8', 'u16', 'u32', 'u64']);
       const shape =
         seed === 4 ? [7, 20_000, 3] : range(3).map(() => roll.pick([1, 5, 8, 16, 30, 32, 47, 64, 270, 531]));
-      while (seed !== 4 && countOf(shape) > 70_000) shape[roll.below(3)] = roll.pick([2, 15, 16]);
+      while (seed !== 4 && product(shape) > 70_000) shape[roll.below(3)] = roll.pick([2, 15, 16]);
       const [field, other] = [layout, next].map((any) => gpu.field(type, shape, any));
       const values = roll.data(type, field.length);
       const padded = gpu.array(
@@ -219,7 +218,7 @@ onBothDevices('volumes and fields', (on) => {
       [1, 1, 3],
       [11, 16000, 2],
     ]) {
-      const values = Float32Array.from({ length: countOf(shape) }, random);
+      const values = Float32Array.from({ length: product(shape) }, random);
       const coordinate = (extent) =>
         random() < 0.6 ? random() * extent : (random() < 0.5 ? 0 : extent) + 3 * random() - 1.5;
       const points = holding(
