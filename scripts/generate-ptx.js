@@ -10,7 +10,9 @@ const PTX_VERSION = '8.0';
 const PATH_HASH = /(?<=_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}/g;
 
 const SOURCES = [
-  ...['shifted', 'gather', 'transpose', 'batch', 'surface', 'bricks', 'matmul'].map((name) => `kernels/${name}.cuh`),
+  ...['shifted', 'gather', 'transpose', 'batch', 'staged', 'surface', 'bricks', 'matmul'].map(
+    (name) => `kernels/${name}.cuh`,
+  ),
   ...readdirSync('kernels/bench')
     .filter((name) => name.endsWith('.cu'))
     .map((name) => `kernels/bench/${name}`),

@@ -1,9 +1,12 @@
 // The library's copies, against a plain loop.
 import assert from 'node:assert/strict';
+import { randomFillSync } from 'node:crypto';
 import { before, test } from 'node:test';
+import { setImmediate } from 'node:timers/promises';
+import { call } from '../dist/cuda/driver.js';
 import { HOST_TYPES } from '../dist/move/array.js';
 import { planCopy } from '../dist/move/plan.js';
-import { range } from '../dist/system/numbers.js';
+import { range, seededRandom } from '../dist/system/numbers.js';
 import { assertSame, dice, onBothDevices } from './support/library.js';
 
 /** Floats are compared as bits, so these stand for all types. */
@@ -200,6 +203,29 @@ onBothDevices('copies', (on) => {
       assertSame(sent, fetched, `round ${round}`);
     }
     array.dispose();
+  });
+
+  test('of long typed arrays at any alignment, alone and beside another stream', {
+    skip: emulate && 'needs a GPU',
+  }, async () => {
+    const [whole, beside, other] = [gpu.array('u8', [2 ** 26]), gpu.array('u8', [2 ** 28]), gpu.stream()];
+    const noise = randomFillSync(new Uint8Array(2 ** 26 + 64));
+    for (const seed of range(48)) {
+      const random = seededRandom(seed);
+      const [start, bytes] = [[0, 16, 4, 1][seed % 4], Math.floor(2 ** (24 + 1.9 * random()))];
+      const [part, sent] = [whole.slice([[start, start + bytes]]), noise.subarray(seed, seed + bytes)];
+      const [wanted, direct, staged] = [new Uint8Array(2 ** 26), new Uint8Array(2 ** 26), new Uint8Array(bytes + 2)];
+      wanted.set(sent, start);
+      await gpu.fill(whole, 0);
+      const copying = Promise.all([gpu.copy(part, sent), gpu.copy(staged.subarray(1, -1), part)]);
+      if (seed % 3 === 0) await setImmediate().then(() => other.fill(beside, seed));
+      await copying;
+      call('cuMemcpyDtoH_v2', direct, whole.address, direct.length);
+      assertSame(direct, wanted, `seed ${seed}, up`);
+      assertSame(staged.subarray(1, -1), sent, `seed ${seed}, down`);
+      assert.deepEqual([staged[0], staged.at(-1)], [0, 0]);
+    }
+    for (const array of [whole, beside]) array.dispose();
   });
 
   test('beyond 4 GiB', { skip: emulate && 'needs a GPU' }, async () => {

@@ -64,7 +64,10 @@ for (const [where, needs, onGpu] of [
 
     test("memlane's own kernels are right when called from C++, and quiet", async () => {
       const { stdout, result } = await check([testFile('programs/headers.cu'), '--nvcc=-O2'], { onGpu });
-      assert.equal(stdout, 'copy 0\nshifted 0\nrows 0\ntranspose 0\nbatch 0\nbricks 0\nsurface 0\nmatmul 0\n');
+      assert.equal(
+        stdout,
+        'copy 0\nshifted 0\nrows 0\ntranspose 0\nbatch 0\nstaged 0\nbricks 0\nsurface 0\nmatmul 0\n',
+      );
       assert.deepEqual(
         result.findings.filter(({ kernel, severity }) => kernel && severity !== 'note'),
         [],

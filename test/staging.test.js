@@ -21,9 +21,14 @@ test('copies at once both ways are whole, also after an abort or a failure', nee
     '-o',
     driver,
   ]);
-  const env = { ...process.env, LD_LIBRARY_PATH: scratch };
-  const printed = execFileSync(process.execPath, [testFile('programs/staging.js'), '8'], { env, encoding: 'utf8' });
-  assert.equal(printed, `${'AbortError | cuMemcpyAsync failed: no such address (MOCK)\n'.repeat(2)}true\n`);
+  const printed = (rounds, more) =>
+    execFileSync(process.execPath, [testFile('programs/staging.js'), rounds], {
+      env: { ...process.env, LD_LIBRARY_PATH: scratch, ...more },
+      encoding: 'utf8',
+    });
+  const stopped = 'AbortError | cuMemcpyAsync failed: no such address (MOCK)\n'.repeat(2);
+  assert.equal(printed('8'), `${stopped}true true\n`);
+  assert.equal(printed('3', { IS_SHARED: '1' }), `${stopped}true false\n`, 'no kernels where they would wait');
 });
 
 test('the chunks of a staged box fit their slots, and hold its rows once and in order', () => {

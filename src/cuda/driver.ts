@@ -48,6 +48,7 @@ const SIGNATURES = {
   cuFuncSetAttribute: 'uint64, int, int',
   cuLaunchKernel: 'uint64, uint, uint, uint, uint, uint, uint, uint, uint64, const void *, const void *',
   cuStreamCreate: 'void *, uint',
+  cuStreamCreateWithPriority: 'void *, uint, int',
   cuStreamDestroy_v2: 'uint64',
   cuStreamQuery: 'uint64',
   cuStreamWaitEvent: 'uint64, uint64, uint',

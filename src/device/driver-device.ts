@@ -1,6 +1,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FUNCTION_ATTRIBUTE } from '../cuda/attributes.js';
 import { call, check, type DriverCall, DriverError, describeGpu, obtain, tryCall } from '../cuda/driver.js';
+import { launchPacked, MOST_ARGUMENT_BYTES } from '../cuda/launch.js';
 import { NON_BLOCKING } from '../cuda/streams.js';
 import { arrayDescriptor, type BoxEnd, boxCopy, resourceDescriptor, textureDescriptor } from '../cuda/textures.js';
 import { DEFAULT_SHARED_BYTES_PER_BLOCK } from '../gpus/architectures.js';
@@ -17,7 +18,6 @@ import type { Device, DeviceArray, DeviceEvent, DeviceKernel, DeviceModule, Stre
 
 const NOT_READY = 600;
 const [ERROR_LOG, ERROR_LOG_BYTES] = [5, 6];
-const [BUFFER_POINTER, BUFFER_SIZE, END] = [1n, 2n, 0n];
 /** A short wait is polled without sleeping, since a timer costs a millisecond. */
 const POLL_MS = 20;
 /** A very short one does not even leave to the event loop, whose turn costs more than a small copy. */
@@ -25,12 +25,7 @@ const SPIN_MS = 0.2;
 const DEVICE_MAP = 2;
 const ATTACH_GLOBAL = 1;
 
-/** The driver copies a launch's arguments at once, so one buffer serves them all. The last word is their size. */
-const MOST_ARGUMENT_BYTES = 32768;
-const [ARGUMENTS, EXTRA] = [new Uint8Array(MOST_ARGUMENT_BYTES), new BigUint64Array(new ArrayBuffer(48))];
-EXTRA.set([BUFFER_POINTER, addressOf(ARGUMENTS), BUFFER_SIZE, addressOf(EXTRA) + 40n, END]);
-
-interface DriverKernel extends DeviceKernel {
+export interface DriverKernel extends DeviceKernel {
   handle: bigint;
   resources: KernelResources;
 }
@@ -190,24 +185,14 @@ export class DriverDevice implements Device {
     call('cuMemsetD8Async', address, byte, bytes, stream);
   }
 
-  launch(kernel: DeviceKernel, { grid, block, dynamicSharedBytes }: Shape, packed: Uint8Array, stream = 0n): void {
+  launch(kernel: DeviceKernel, shape: Shape, packed: Uint8Array, stream = 0n): void {
+    const { dynamicSharedBytes } = shape;
     const { handle, resources } = kernel as DriverKernel;
     if (resources.staticSharedBytes + dynamicSharedBytes > DEFAULT_SHARED_BYTES_PER_BLOCK) {
       call('cuFuncSetAttribute', handle, FUNCTION_ATTRIBUTE.mostDynamicSharedBytes, dynamicSharedBytes);
     }
     if (packed.length > MOST_ARGUMENT_BYTES) throw new MemlaneError(`the arguments of ${kernel.name} are too large`);
-    ARGUMENTS.set(packed);
-    EXTRA[5] = BigInt(packed.length);
-    call(
-      'cuLaunchKernel',
-      handle,
-      ...grid,
-      ...block,
-      dynamicSharedBytes,
-      stream,
-      null,
-      packed.length > 0 ? EXTRA : null,
-    );
+    launchPacked(handle, shape, packed, stream);
   }
 
   record(event: DeviceEvent, stream = 0n): void {

@@ -1,12 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 import { markAsUntransferable } from 'node:worker_threads';
 import type { Device } from '../device/device.js';
-import { DriverDevice } from '../device/driver-device.js';
+import { DriverDevice, type DriverKernel } from '../device/driver-device.js';
+import { ShippedKernels } from '../device/shipped-kernels.js';
 import { addressOf } from '../system/libc.js';
 import { product } from '../system/numbers.js';
 import { DisposedError } from './errors.js';
 import { forEachRow, type HostRows, rowsOf } from './host-rows.js';
-import { Staging } from './staging.js';
+import { Staging, type StagingOptions } from './staging.js';
 import type { Box } from './staging-chunks.js';
 
 /** The driver's call blocks, so a long copy gives it this much at a time. */
@@ -15,12 +16,9 @@ const LEAST_STAGED_BYTES = 2 ** 24;
 /** The copy engine moves shorter rows of a volume below the link's rate. */
 const SHORTEST_BOX_ROW = 2 ** 9;
 
-export interface HostCopy {
+export interface HostCopy extends StagingOptions {
   address: number;
   isUpload: boolean;
-  signal?: AbortSignal;
-  /** Whether a copy the other way runs at the same time. */
-  isTwoWay?: boolean;
 }
 
 function hold(data: ArrayBufferView): void {
@@ -33,7 +31,10 @@ function hold(data: ArrayBufferView): void {
 export class HostCopies {
   private staging?: Staging;
 
-  constructor(private readonly device: Device) {}
+  constructor(
+    private readonly device: Device,
+    private readonly isAlone: () => boolean,
+  ) {}
 
   isStaged(bytes: number): boolean {
     return this.device instanceof DriverDevice && bytes >= LEAST_STAGED_BYTES && Staging.threads >= 2;
@@ -41,15 +42,24 @@ export class HostCopies {
 
   /** Where there can be any. */
   async startThreads(): Promise<void> {
-    if (this.device instanceof DriverDevice && this.isStaged(Infinity)) this.staging ??= new Staging(this.device);
+    if (!this.staging && this.device instanceof DriverDevice && this.isStaged(Infinity)) {
+      const kernel = new ShippedKernels(this.device).kernel('staged', 'memlane_staged') as DriverKernel;
+      this.staging = new Staging(this.device, kernel.handle);
+    }
     await this.staging?.started;
+  }
+
+  giveWay(): void {
+    this.staging?.giveWay();
   }
 
   /** A short copy is ordered with the device's own stream, and has ended for the host when this returns. */
   move(data: ArrayBufferView, address: number, isUpload: boolean, signal?: AbortSignal): Promise<void> | undefined {
     if (data.byteLength >= LEAST_STAGED_BYTES)
       // An earlier upload may still be on its way from the driver's own buffer.
-      return this.device.synchronize().then(() => this.moveRows(rowsOf(data), { address, isUpload, signal }));
+      return this.device
+        .synchronize()
+        .then(() => this.moveRows(rowsOf(data), { address, isUpload, signal, isAlone: this.isAlone }));
     if (isUpload) this.device.write(BigInt(address), data);
     else this.device.read(BigInt(address), data);
     return undefined;
@@ -65,20 +75,20 @@ export class HostCopies {
     await this.device.synchronize();
     hold(data);
     const { rowBytes, pitch, bytes } = rowsOf(data);
-    await this.staging!.move({ host: addressOf(data), rowBytes, pitch, device, start: 0, bytes, isUpload }, signal);
+    await this.staging!.move({ host: addressOf(data), rowBytes, pitch, device, start: 0, bytes, isUpload }, { signal });
   }
 
   /** Runs beside the work of every stream, with the event loop left free. */
-  async moveRows(rows: HostRows, { address, isUpload, signal, isTwoWay }: HostCopy): Promise<void> {
+  async moveRows(rows: HostRows, { address, isUpload, ...options }: HostCopy): Promise<void> {
     const { data, bytes, rowBytes, pitch } = rows;
     hold(data);
     if (this.isStaged(bytes)) this.startThreads().catch(() => {});
     // The threads take a while to start, and until then the driver does the work.
     for (let start = 0; start < bytes; start += PIECE_BYTES) {
-      signal?.throwIfAborted();
+      options.signal?.throwIfAborted();
       if (this.staging?.isReady && this.isStaged(bytes)) {
         const job = { host: addressOf(data), rowBytes, pitch, device: BigInt(address), start, bytes, isUpload };
-        return this.staging.move(job, signal, isTwoWay);
+        return this.staging.move(job, options);
       }
       this.movePiece(rows, start, BigInt(address + start), isUpload);
       await setImmediate();

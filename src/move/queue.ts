@@ -23,6 +23,7 @@ export class Queue {
   constructor(
     private readonly device: Device,
     readonly stream: Stream,
+    private readonly onWaking: () => void,
   ) {}
 
   get isIdle(): boolean {
@@ -31,6 +32,7 @@ export class Queue {
 
   add(operation: Operation): Promise<void> {
     this.last = operation;
+    if (this.isIdle) this.onWaking();
     this.draining ??= Promise.resolve().then(() => this.drain());
     return new Promise((resolve, reject) => void this.waiting.push({ operation, resolve, reject }));
   }

@@ -40,7 +40,10 @@ export class Session {
 
   constructor(readonly device: Device) {
     this.kernels = new CopyKernels(device);
-    this.host = new HostCopies(device);
+    this.host = new HostCopies(
+      device,
+      () => this.others.size + this.queues.filter(({ isIdle }) => !isIdle).length <= 1,
+    );
   }
 
   requireOpen(): void {
@@ -54,7 +57,8 @@ export class Session {
 
   newQueue(): Queue {
     this.requireOpen();
-    const queue = new Queue(this.device, this.queues.length === 0 ? 0n : this.device.createStream());
+    const stream = this.queues.length === 0 ? 0n : this.device.createStream();
+    const queue = new Queue(this.device, stream, () => this.host.giveWay());
     this.queues.push(queue);
     return queue;
   }

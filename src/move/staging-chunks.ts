@@ -1,4 +1,5 @@
 import type { Triple } from '../gpus/shape.js';
+import { alignUp } from '../system/numbers.js';
 import type { Corner } from './steps.js';
 
 /** Cuts a staged copy into the chunks that the threads take. It needs no device. */
@@ -21,19 +22,26 @@ export interface StagingJob {
   isUpload: boolean;
 }
 
-/** The link pauses between chunks, but larger ones fall out of the processor's cache. */
+/** The copy engine pauses between chunks, but larger ones fall out of the processor's caches. */
 export const MOST_CHUNK_BYTES = 2 ** 21;
+/** Kernels do not pause. Two of these fit one core's own cache, which counts where other programs share the rest. */
+const MOST_KERNEL_CHUNK_BYTES = 2 ** 20;
 /** The link is idle while the first chunk is filled, or the last one emptied, so chunks start or end small. */
-const LEAST_CHUNK_BYTES = 2 ** 19;
-/** A chunk may be longer by what one thread copies while the link moves those before it. */
-const LINK_OVER_THREAD = 8;
+const LEAST_CHUNK_BYTES = 2 ** 18;
+/** They grow by this share of what lies before or after them, up to a size that leaves each thread several. */
+const GROWTH = 1 / 16;
+const FEWEST_CHUNKS = 64;
 const ALIGNMENT = 2 ** 16;
 
 /** The length of the chunk at `start`. Of a box it is whole slices, or rows of one slice. */
-export function chunkBytesAt(job: StagingJob, start: number): number {
+export function chunkBytesAt(job: StagingJob, start: number, isForKernel = false): number {
   const { device, bytes, isUpload } = job;
-  const growth = Math.floor((isUpload ? start - job.start : bytes - start) / LINK_OVER_THREAD / ALIGNMENT) * ALIGNMENT;
-  const wanted = Math.min(MOST_CHUNK_BYTES, LEAST_CHUNK_BYTES + growth, bytes - start);
+  const grown = LEAST_CHUNK_BYTES + GROWTH * (isUpload ? start - job.start : bytes - start);
+  const most = Math.min(
+    isForKernel ? MOST_KERNEL_CHUNK_BYTES : MOST_CHUNK_BYTES,
+    Math.max(2 * LEAST_CHUNK_BYTES, bytes / FEWEST_CHUNKS),
+  );
+  const wanted = Math.min(alignUp(Math.min(grown, most), ALIGNMENT), bytes - start);
   if (typeof device === 'bigint') return wanted;
   const [rowBytes, rows] = device.size;
   const sliceBytes = rowBytes * rows;

@@ -1,35 +1,47 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type { DriverDevice } from '../device/driver-device.js';
 import { MemlaneError } from '../system/errors.js';
 import { range } from '../system/numbers.js';
-import { allEnded } from '../system/promises.js';
+import { Board, type Desk } from './staging-board.js';
 import type { StagingJob } from './staging-chunks.js';
+import { Probe } from './staging-probe.js';
 
 export interface StagingSetup {
   context: bigint;
-  /** All threads share one for each direction. The link pauses whenever it turns to another stream. */
+  /** The copy engine's: all threads share one for each direction, since it pauses whenever it turns to another. */
   streams: { up: bigint; down: bigint };
+  /** That of kernels/staged.cuh. */
+  kernel: bigint;
+  memory: SharedArrayBuffer;
 }
 
-export interface SharedJob extends StagingJob {
-  /** Where the next chunk starts, and whether to stop. */
-  control: BigInt64Array;
+export interface StagingOptions {
+  signal?: AbortSignal;
+  /** Whether a copy the other way runs at the same time, for which half the threads stay free. */
+  isTwoWay?: boolean;
+  /** Whether the program has no other work for the GPU. Only then may kernels move the chunks. */
+  isAlone?: () => boolean;
 }
 
-const FEWEST_THREADS = 4;
 const MOST_THREADS = 14;
 /** Waking a thread costs about as much as it then gains on less than this. */
-const BYTES_PER_THREAD = 6 * 2 ** 20;
+const BYTES_PER_THREAD = 2 ** 20;
+/** No link moves this much while a timer runs, so until then the wait can sleep. */
+const BYTES_PER_TIMER = 2 ** 27;
 
 /** Threads that copy ordinary host memory together. The driver does it on one core, at a fraction of the link's rate. */
 export class Staging {
   isReady = false;
-  readonly started: Promise<Worker[]>;
+  readonly started: Promise<void>;
+  private readonly board = new Board();
+  private readonly probe: Probe;
   private readonly workers: Worker[];
-  /** For each busy thread, when it has done all that it was asked. */
-  private readonly turns = new Map<Worker, Promise<unknown>>();
+  private readonly exits: Promise<unknown>;
+  /** For each direction, when its latest job has ended. */
+  private readonly turns = new Map<Desk, Promise<void>>();
 
   static get threads(): number {
     return process.platform === 'linux' && process.arch === 'x64'
@@ -37,56 +49,54 @@ export class Staging {
       : 0;
   }
 
-  constructor(device: DriverDevice) {
+  constructor(device: DriverDevice, kernel: bigint) {
     const streams = { up: device.createSideStream(), down: device.createSideStream() };
-    const workerData: StagingSetup = { context: device.context, streams };
+    const workerData: StagingSetup = { context: device.context, streams, kernel, memory: this.board.memory };
+    this.probe = new Probe(kernel, device.createSideStream());
     const script = new URL('./staging-worker.js', import.meta.url);
     this.workers = range(Staging.threads).map(() => new Worker(script, { workerData, execArgv: [] }));
+    this.exits = Promise.allSettled(this.workers.map((worker) => once(worker, 'exit')));
+    const starts = this.workers.map((worker) => once(worker, 'message').finally(() => worker.unref()));
     // Where a thread cannot start, as with too little pinned memory, the driver goes on doing the copies.
-    this.started = Promise.allSettled(this.workers.map((worker) => answerOf(worker))).then((outcomes) => {
-      const running = this.workers.filter((_, index) => outcomes[index]!.status === 'fulfilled');
-      this.isReady = running.length === this.workers.length;
-      return running;
+    this.started = Promise.allSettled(starts).then((outcomes) => {
+      this.isReady = outcomes.every(({ status }) => status === 'fulfilled');
     });
   }
 
-  /** Ends only when no thread touches the host memory any more. With `isTwoWay` it leaves half the threads free. */
-  async move(job: StagingJob, signal?: AbortSignal, isTwoWay = false): Promise<void> {
-    signal?.throwIfAborted();
-    const most = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
-    const idle = this.workers.filter((worker) => !this.turns.has(worker));
-    const wanted = Math.min(most, Math.max(FEWEST_THREADS, Math.ceil(job.bytes / BYTES_PER_THREAD)));
-    const threads = (2 * idle.length >= wanted ? idle : this.workers).slice(0, wanted);
-    const control = new BigInt64Array(new SharedArrayBuffer(16));
-    control[0] = BigInt(job.start);
-    const stop = (): void => void Atomics.store(control, 1, 1n);
-    signal?.addEventListener('abort', stop);
-    const turns = threads.map((worker) => this.inTurn(worker, { ...job, control }));
-    await allEnded(turns).finally(() => signal?.removeEventListener('abort', stop));
-    signal?.throwIfAborted();
+  /** Leaves the multiprocessors to work that has just been issued. */
+  giveWay(): void {
+    this.board.mayUseKernels = false;
   }
 
-  private async inTurn(worker: Worker, job: SharedJob): Promise<void> {
-    const asking = (): Promise<void> => ask(worker, job);
-    const turn = this.turns.get(worker)?.then(asking, asking) ?? asking();
-    this.turns.set(worker, turn);
-    await turn.finally(() => this.turns.get(worker) === turn && this.turns.delete(worker));
+  /** Ends only when no thread touches the host memory any more. */
+  move(job: StagingJob, options: StagingOptions): Promise<void> {
+    const desk = job.isUpload ? this.board.up : this.board.down;
+    const run = (): Promise<void> => this.run(desk, job, options);
+    const turn = this.turns.get(desk)?.then(run, run) ?? run();
+    this.turns.set(desk, turn);
+    return turn;
+  }
+
+  private async run(desk: Desk, job: StagingJob, { signal, isTwoWay, isAlone }: StagingOptions): Promise<void> {
+    signal?.throwIfAborted();
+    const most = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
+    const threads = Math.min(most, Math.ceil(job.bytes / BYTES_PER_THREAD));
+    this.board.mayUseKernels = !!isAlone?.() && this.probe.kernelsStartAtOnce();
+    desk.post(job, threads);
+    this.board.ring(threads);
+    while (!desk.isOver) {
+      await (job.bytes - desk.bytesTaken > BYTES_PER_TIMER ? setTimeout(1) : setImmediate());
+      if (signal?.aborted) desk.stop();
+    }
+    const { whyFailed } = desk;
+    if (whyFailed) throw new MemlaneError(whyFailed);
+    signal?.throwIfAborted();
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled((await this.started).map((worker) => ask(worker, null)));
-    await Promise.all(this.workers.map((worker) => worker.terminate()));
+    await this.started;
+    for (const worker of this.workers) worker.ref();
+    this.board.close();
+    await this.exits;
   }
-}
-
-/** A thread keeps Node alive only while it is waited for. */
-async function answerOf(worker: Worker): Promise<void> {
-  worker.ref();
-  const [failure] = await once(worker, 'message').finally(() => worker.unref());
-  if (failure) throw new MemlaneError(failure);
-}
-
-function ask(worker: Worker, job: SharedJob | null): Promise<void> {
-  worker.postMessage(job);
-  return answerOf(worker);
 }

@@ -1,5 +1,6 @@
 // Calls the host function of each header in kernels/, as a C++ user would, and checks it against a plain loop.
 #include <cstdio>
+#include <cstring>
 #include <vector>
 
 #include "../../kernels/batch.cuh"
@@ -8,6 +9,7 @@
 #include "../../kernels/gather.cuh"
 #include "../../kernels/matmul.cuh"
 #include "../../kernels/shifted.cuh"
+#include "../../kernels/staged.cuh"
 #include "../../kernels/surface.cuh"
 #include "../../kernels/transpose.cuh"
 
@@ -39,6 +41,12 @@ int main() {
   cudaMemcpy(list, pieces.data(), PIECES * sizeof *list, cudaMemcpyDefault);
   memlane::copyBatch(list, PIECES);
   expect("batch", PIECES * PIECE, [](size_t at) { return at + at / PIECE * PIECE; });
+  constexpr size_t CHUNK = 16 * 130001;
+  char *pinned;
+  cudaMallocHost(&pinned, CHUNK);
+  memcpy(pinned, source.data() + 7, CHUNK);
+  memlane::copyStaged((uint4 *)to, (uint4 *)pinned, CHUNK / 16);
+  expect("staged", CHUNK, [](size_t at) { return at + 7; });
 
   const memlane::Hilbert curve(256, 256, 256);
   std::vector<unsigned> origins(curve.size());

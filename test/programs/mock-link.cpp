@@ -10,7 +10,8 @@
 #include <mutex>
 #include <thread>
 
-constexpr int INVALID_VALUE = 1;
+constexpr int INVALID_VALUE = 1, NOT_READY = 600;
+std::atomic<size_t> wordsByKernels;
 
 struct Stream {
   std::mutex mutex;
@@ -39,6 +40,9 @@ int cuCtxSetCurrent(void *) { return 0; }
 int cuMemHostAlloc(void **memory, size_t bytes, unsigned) { return *memory = malloc(bytes), 0; }
 int cuMemFreeHost(void *memory) { return free(memory), 0; }
 int cuStreamCreate(Stream **stream, unsigned) { return *stream = new Stream, 0; }
+int cuStreamCreateWithPriority(Stream **stream, unsigned flags, int) { return cuStreamCreate(stream, flags); }
+int cuStreamQuery(Stream *) { return getenv("IS_SHARED") ? NOT_READY : 0; }
+int cuStreamDestroy_v2(Stream *) { return 0; }
 int cuEventCreate(Event **event, unsigned) { return *event = new Event(), 0; }
 int cuEventDestroy_v2(Event *event) { return delete event, 0; }
 int cuEventRecord(Event *event, Stream *stream) { return *event = {stream, stream->given}, 0; }
@@ -54,5 +58,15 @@ int cuMemcpyAsync(char *to, const char *from, size_t bytes, Stream *stream) {
   std::lock_guard lock(stream->mutex);
   stream->waiting.push_back([=] { memcpy(to, from, bytes); }), stream->given++;
   return 0;
+}
+
+bool kernelsMovedAny() { return wordsByKernels > 0; }
+
+// As memlane_staged, which faults on a misaligned word.
+int cuLaunchKernel(void *, int, int, int, int, int, int, int, Stream *stream, void **, void **extra) {
+  struct Arguments { char *to, *from; size_t words; };
+  const auto [to, from, words] = *static_cast<Arguments *>(extra[1]);
+  wordsByKernels += words;
+  return (uintptr_t(to) | uintptr_t(from)) % 16 ? INVALID_VALUE : cuMemcpyAsync(to, from, 16 * words, stream);
 }
 }

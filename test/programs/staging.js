@@ -1,5 +1,6 @@
 // Stages copies through mock-link.cpp, and prints what became of each kind.
 import { randomFillSync } from 'node:crypto';
+import koffi from 'koffi';
 import { obtain } from '../../dist/cuda/driver.js';
 import { Staging } from '../../dist/move/staging.js';
 import { addressOf } from '../../dist/system/libc.js';
@@ -7,7 +8,7 @@ import { range, seededRandom } from '../../dist/system/numbers.js';
 
 // More than this machine may have cores for, so that they are interrupted at any point.
 Object.defineProperty(Staging, 'threads', { value: 5 });
-const staging = new Staging({ context: 0n, createSideStream: () => obtain('cuStreamCreate', 0) });
+const staging = new Staging({ context: 0n, createSideStream: () => obtain('cuStreamCreate', 0) }, 0n);
 await staging.started;
 const noise = randomFillSync(Buffer.alloc(1_000_003));
 
@@ -32,7 +33,7 @@ async function isCopied(seed, { signal, address } = {}) {
     bytes,
     isUpload,
   };
-  await staging.move(job, signal, seed % 7 === 0);
+  await staging.move(job, { signal, isTwoWay: seed % 7 === 0, isAlone: () => !address && seed % 4 > 1 });
   // Both are read here, so that neither is collected under the copy.
   return [host, onDevice][Number(isUpload)].equals(wanted);
 }
@@ -47,5 +48,5 @@ for (const seed of [0, 1]) {
 const outcomes = [];
 for (const round of range(Number(process.argv[2])))
   outcomes.push(...(await Promise.all(range(4).map((at) => isCopied(4 * round + at)))));
-console.log(outcomes.every(Boolean));
+console.log(outcomes.every(Boolean), koffi.load('libcuda.so.1').func('bool kernelsMovedAny()')());
 await staging.close();
