@@ -5,33 +5,44 @@ export class Batch {
   readonly targets = new Set<object>();
   readonly sources = new Set<object>();
 
+  /** Whether each destination lies past the end of the one before. */
+  private isRising = true;
+  private lastEnd = -Infinity;
+
   constructor(public list: Float64Array = new Float64Array(6)) {}
 
+  get isFull(): boolean {
+    return 3 * this.count === this.list.length;
+  }
+
+  makeRoom(): void {
+    if (!this.isFull) return;
+    const longer = new Float64Array(8 * this.list.length);
+    longer.set(this.list);
+    this.list = longer;
+  }
+
+  /** There must be room. With no call in it, V8 keeps the caller's loop in registers. */
   add(to: number, from: number, bytes: number): void {
+    const { list } = this;
     const at = 3 * this.count++;
-    if (at === this.list.length) {
-      const longer = new Float64Array(8 * at);
-      longer.set(this.list);
-      this.list = longer;
-    }
-    this.list[at] = to;
-    this.list[at + 1] = from;
-    this.list[at + 2] = bytes;
+    list[at] = to;
+    list[at + 1] = from;
+    list[at + 2] = bytes;
+    if (to < this.lastEnd) this.isRising = false;
+    this.lastEnd = to + bytes;
   }
 
   /** Cuts it into runs, in order, within each of which no copy writes what another reads or writes. */
   independentRuns(first = 0, end = this.count): [first: number, end: number][] {
-    if (end - first === 1 || this.isPlainlyIndependent(first, end) || this.isIndependent(first, end))
-      return [[first, end]];
+    if (end - first === 1 || this.isPlainlyIndependent() || this.isIndependent(first, end)) return [[first, end]];
     const middle = (first + end) >>> 1;
     return [...this.independentRuns(first, middle), ...this.independentRuns(middle, end)];
   }
 
   /** The common case needs no sorting: destinations in rising order, in other allocations than the sources. */
-  private isPlainlyIndependent(first: number, end: number): boolean {
-    const { list } = this;
-    for (let at = 3 * first; at < 3 * end - 3; at += 3) if (list[at]! + list[at + 2]! > list[at + 3]!) return false;
-    return ![...this.targets].some((target) => this.sources.has(target));
+  private isPlainlyIndependent(): boolean {
+    return this.isRising && ![...this.targets].some((target) => this.sources.has(target));
   }
 
   /** Whether spans meet depends only on how many are open, so their starts and ends are sorted apart. */

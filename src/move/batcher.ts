@@ -38,19 +38,21 @@ export class Batcher {
    */
   addAlike(to?: GpuArray, from?: GpuArray): Promise<void> | undefined {
     const { open } = this;
+    if (open === undefined || to == null || from == null) return undefined;
+    const { form, batch } = open;
     if (
-      open === undefined ||
-      to?.form !== open.form ||
-      from?.form !== open.form ||
+      to.form !== form ||
+      from.form !== form ||
       to.storage !== open.target ||
       from.storage !== open.source ||
-      this.queue.last !== open.operation
+      this.queue.last !== open.operation ||
+      batch.isFull
     )
       return undefined;
     const target = open.target.address + to.offset;
     const source = open.source.address + from.offset;
     if (Math.abs(target - source) < open.bytes) return undefined;
-    open.batch.add(target, source, open.bytes);
+    batch.add(target, source, open.bytes);
     return open.done;
   }
 
@@ -65,6 +67,7 @@ export class Batcher {
     this.open = { batch, operation, done, form: to.form, bytes, target: to.storage, source: from.storage };
     batch.targets.add(to.storage);
     batch.sources.add(from.storage);
+    batch.makeRoom();
     batch.add(to.address, from.address, bytes);
     return done;
   }
