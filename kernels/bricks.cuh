@@ -30,12 +30,8 @@ struct Columns {
   constexpr Columns() {
     for (unsigned at = 0; at < 8 * CUBE; at++) {
       const unsigned kind = at / CUBE, x = at / 8 % 8, y = at / 64 % 8, z = at % 8, octants = Morton::within(x, y, z, 3);
-      unsigned place = kind == 0 ? Tiled::within(x, y, z) : kind == 1 ? octants : 0;
-      for (unsigned bit = 3, orientation = 4 * (kind - 2); kind >= 2 && bit-- > 0;) {
-        const unsigned step = hilbertStep(8 * orientation + (octants >> 3 * bit & 7));
-        place = 8 * place + step % 8, orientation = step / 8;
-      }
-      of[at / 8].places[z] = place;
+      unsigned orientation = 4 * (kind - 2);
+      of[at / 8].places[z] = kind == 0 ? Tiled::within(x, y, z) : kind == 1 ? octants : Hilbert::descend(hilbertStep, octants, 3, 0, orientation);
     }
   }
 

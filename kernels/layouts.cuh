@@ -92,23 +92,25 @@ struct Hilbert : Bricks {
   MEMLANE_BOTH Hilbert(unsigned width, unsigned height, unsigned depth) : Bricks(width, height, depth, 10) {}
   MEMLANE_BOTH explicit Hilbert(const Bricks &bricks) : Bricks(bricks) {}
 
-  // Descends from bit `top` to bit `bottom`, and leaves the orientation of the cube that it reaches.
-  MEMLANE_BOTH static unsigned descend(unsigned x, unsigned y, unsigned z, unsigned top, unsigned bottom, unsigned &orientation) {
-    const unsigned octants = Morton::within(x, y, z, top);
+  // Goes down through the octants at bits `top` to `bottom`, and leaves the orientation of the cube that it reaches.
+  template <class Steps>
+  MEMLANE_BOTH static constexpr unsigned descend(Steps stepFrom, unsigned octants, unsigned top, unsigned bottom, unsigned &orientation) {
     unsigned place = 0;
     for (unsigned bit = top; bit-- > bottom;) {
-      const unsigned from = 8 * orientation + (octants >> 3 * bit & 7);
-#ifdef __CUDA_ARCH__
-      const unsigned step = __ldg(&HILBERT_STEPS.of[from]);
-#else
-      const unsigned step = hilbertStep(from);
-#endif
+      const unsigned step = stepFrom(8 * orientation + (octants >> 3 * bit & 7));
       place = 8 * place + step % 8, orientation = step / 8;
     }
     return place << 3 * bottom;
   }
+  MEMLANE_BOTH static unsigned fastestStep(unsigned from) {
+#ifdef __CUDA_ARCH__
+    return __ldg(&HILBERT_STEPS.of[from]);
+#else
+    return hilbertStep(from);
+#endif
+  }
   MEMLANE_BOTH size_t cubeAt(unsigned x, unsigned y, unsigned z, unsigned cubeBits, unsigned &orientation) const {
-    return startOf(x, y, z) + descend(x, y, z, bits, cubeBits, orientation = 0);
+    return startOf(x, y, z) + descend(fastestStep, Morton::within(x, y, z, bits), bits, cubeBits, orientation = 0);
   }
   MEMLANE_BOTH size_t index(unsigned x, unsigned y, unsigned z) const {
     unsigned orientation;

@@ -1,6 +1,7 @@
 import type { Product } from '../cuda/cublas.js';
 import type { Device, Stream } from '../device/device.js';
 import { ShippedKernels } from '../device/shipped-kernels.js';
+import { SECTOR_BYTES } from '../gpus/requests.js';
 import type { Shape } from '../gpus/shape.js';
 import { Arguments } from './arguments.js';
 import { boxEndOf } from './plan-boxes.js';
@@ -10,7 +11,7 @@ import { countOf, THREADS } from './transfer.js';
 
 const NO_PATTERN = new Uint8Array(16);
 const [PATCH_BYTES, PATCH_ROWS] = [64, 8];
-const [SECTOR_BYTES, CUBE_SIDE] = [32, 8];
+const CUBE_SIDE = 8;
 
 /** A kernel is `memlane_${file}${suffix}`, in kernels/${file}.ptx. */
 interface Launch {

@@ -1,4 +1,5 @@
 import { addGap, type Run } from '../results/run.js';
+import { endOf } from '../results/timeline.js';
 import { formatSeconds } from '../system/format.js';
 import { AgentSession } from './gpu/agent-session.js';
 import { WATCHED } from './gpu/watched-calls.js';
@@ -10,7 +11,7 @@ import { type Command, isPython, Supervisor } from './supervise.js';
 
 /** The agent reports a call when it returns, and a killed program takes its last reports with it. */
 function noteUnseenEnd(run: Run, seconds: number): void {
-  const unseen = seconds - run.steps.reduce((latest, { end, gpuEnd }) => Math.max(latest, end, gpuEnd || 0), 0);
+  const unseen = seconds - endOf(run.steps);
   if (unseen < seconds / 10) return;
   run.isMostlyUnseen = unseen > seconds / 2;
   const message = `the last ${formatSeconds(unseen)}, which went to host code or to work that had not ended`;

@@ -65,6 +65,10 @@ export class Step {
   }
 }
 
+/** When the last of them ended, on the host or on the GPU. */
+export const endOf = (steps: Step[]): number =>
+  steps.reduce((latest, { end, gpuEnd }) => Math.max(latest, end, gpuEnd || 0), 0);
+
 export type StepDetails = Pick<Step, 'kind'> & Partial<Pick<Step, 'stream' | 'group' | 'movement' | 'marks'>>;
 
 export const isOnHost = (residence?: Residence): boolean => residence === 'pageable' || residence === 'pinned';

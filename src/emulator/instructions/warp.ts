@@ -5,7 +5,7 @@ import type { Meanings, Step } from './step.js';
 
 /** Offers 32-bit values to the warp, and waits for the lanes in `members` to offer theirs. */
 export function exchange(step: Step, values: Value[], members: Value): void {
-  if (members !== RUNNING_LANES && !(members.known !== undefined && (Number(members.known) | 0) === -1))
+  if (members !== RUNNING_LANES && members.known !== -1n)
     step.builder.require(members.shr(LANE).and(1), { kind: 'bad-mask' });
   step.builder.segment.offered = values;
   step.builder.pause((next) => ({ kind: 'sync', members, next }));

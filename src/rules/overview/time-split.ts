@@ -1,6 +1,6 @@
 import type { CheckResult } from '../../results/result.js';
 import type { Run } from '../../results/run.js';
-import type { Step } from '../../results/timeline.js';
+import { endOf, type Step } from '../../results/timeline.js';
 import { Intervals } from '../../system/intervals.js';
 import { Timeline } from '../program/timeline.js';
 
@@ -20,7 +20,7 @@ export function timeOf(run: Run): Time | undefined {
   const copying = startUp.with(during(timeline.ofKind('copy')));
   const [started, moving] = [busy.lengthWith(startUp), busy.lengthWith(copying)];
   const calling = busy.lengthWith(startUp.with(during(steps)));
-  const total = steps.reduce((latest, { end, gpuEnd }) => Math.max(latest, end, gpuEnd || 0), 0);
+  const total = endOf(steps);
   return {
     startUp: Math.max(0, started - busy.length),
     hostCode: Math.max(0, total - calling),
