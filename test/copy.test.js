@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { randomFillSync } from 'node:crypto';
 import { before, test } from 'node:test';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { openDevice } from 'memlane';
 import { call } from '../dist/cuda/driver.js';
 import { HOST_TYPES } from '../dist/move/array.js';
 import { planCopy } from '../dist/move/plan.js';
@@ -226,6 +227,32 @@ onBothDevices('copies', (on) => {
       assert.deepEqual([staged[0], staged.at(-1)], [0, 0]);
     }
     for (const array of [whole, beside]) array.dispose();
+  });
+
+  test('of a long typed array, while a kernel that fills the GPU waits for it', {
+    skip: emulate && 'needs a GPU',
+  }, async () => {
+    const own = await openDevice();
+    const module = await own.compile('__global__ void hold(volatile int *flag) { while (!*flag) __nanosleep(9999); }');
+    const [flag, array, sent] = [
+      own.hostArray('i32', [1]),
+      own.array('u8', [2 ** 25]),
+      randomFillSync(new Uint8Array(2 ** 25)),
+    ];
+    const [holder, copier, fetched] = [own.stream(), own.stream(), new Uint8Array(sent.length)];
+    await own.session.host.startThreads();
+    for (const _ of range(2)) {
+      flag.data[0] = 0;
+      const holding = holder.launch(module.kernel('hold'), { grid: 4096, block: 1024 }, flag);
+      const copying = Promise.all([copier.copy(array, sent), copier.copy(fetched.fill(0), array)]);
+      const isHeldUp = await Promise.race([copying.then(() => false), setTimeout(10_000, true, { ref: false })]);
+      flag.data[0] = 1;
+      await Promise.all([holding, copying]);
+      assert.equal(isHeldUp, false);
+      assertSame(sent, fetched);
+      await copier.copy(array, fetched.fill(0));
+    }
+    await own.close();
   });
 
   test('beyond 4 GiB', { skip: emulate && 'needs a GPU' }, async () => {

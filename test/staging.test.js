@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { chunkBytesAt, MOST_CHUNK_BYTES, partOf } from '../dist/move/staging-chunks.js';
-import { product, range, seededRandom } from '../dist/system/numbers.js';
+import { chunkBytesAt, MOST_CHUNK_BYTES } from '../dist/move/staging-chunks.js';
+import { range, seededRandom } from '../dist/system/numbers.js';
 import { scratch } from './support/cli.js';
 import { needsProgram } from './support/needs.js';
 import { testFile } from './support/recorded.js';
@@ -31,21 +31,16 @@ test('copies at once both ways are whole, also after an abort or a failure', nee
   assert.equal(printed('3', { IS_SHARED: '1' }), `${stopped}true false\n`, 'no kernels where they would wait');
 });
 
-test('the chunks of a staged box fit their slots, and hold its rows once and in order', () => {
+test('chunks fit their slots, end with the copy, and all but the last suit the kernel', () => {
   for (const seed of range(200)) {
     const random = seededRandom(seed);
-    const size = [2 ** 21, 2000, 40].map((most) => Math.ceil(most ** random()));
-    const [device, bytes] = [{ corner: { origin: [4, 5, 6] }, size }, product(size)];
-    let [start, nextRow] = [0, 0];
-    while (start < bytes) {
-      const count = chunkBytesAt({ device, bytes, start: 0, isUpload: seed % 2 === 0 }, start);
-      const part = partOf(device, start, count);
-      const [x, y, z] = part.corner.origin;
-      assert.ok(count > 0 && count <= MOST_CHUNK_BYTES && y - 5 + part.size[1] <= size[1], `seed ${seed}`);
-      assert.deepEqual([x, (z - 6) * size[1] + y - 5, product(part.size)], [4, nextRow, count], `seed ${seed}`);
+    const job = { start: (seed % 3) * 2 ** 23, bytes: Math.ceil(2 ** (24.1 + 7 * random())), isUpload: seed % 2 === 0 };
+    let start = job.start;
+    while (start < job.bytes) {
+      const count = chunkBytesAt(job, start, random() < 0.5);
+      assert.ok(count > 0 && count <= MOST_CHUNK_BYTES && start % 16 === 0, `seed ${seed}`);
       start += count;
-      nextRow += part.size[1] * part.size[2];
     }
-    assert.equal(nextRow, size[1] * size[2]);
+    assert.equal(start, job.bytes);
   }
 });

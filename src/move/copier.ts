@@ -5,13 +5,10 @@ import { GpuField } from './field.js';
 import type { Prepared } from './kernels.js';
 import { isOnDevice, type OnDevice, type Operand, transferOf } from './operands.js';
 import { planFill, reasonFor } from './plan.js';
-import { boxOf } from './plan-boxes.js';
 import type { Operation, Queue } from './queue.js';
 import { routeOf, temporaryLike } from './route.js';
 import type { Session } from './session.js';
-import type { Box } from './staging-chunks.js';
 import type { Step } from './steps.js';
-import { GpuVolume } from './volume.js';
 
 export interface CopyPlan {
   path: 'none' | 'staged' | Step['path'];
@@ -53,7 +50,7 @@ export class Copier {
       return { path: step!.path, why: reasonFor(step!), usesTemporary: !direct };
     }
     const [side, data] = (isOnDevice(to) ? [to, from] : [from, to]) as [OnDevice, HostData];
-    const usesTemporary = !isDirect(side) && !this.stagedBox(side);
+    const usesTemporary = !isDirect(side);
     return this.session.host.isStaged(data.byteLength)
       ? {
           path: 'staged',
@@ -120,17 +117,10 @@ export class Copier {
     const run = (): unknown => {
       requireAttached();
       if (isDirect(side)) return host.move(data, side.address, isUpload, signal);
-      const box = this.stagedBox(side);
-      if (box) return host.moveBox(data, box, isUpload, signal);
       const slabs = slabsOf(side);
       return this.withTemporary(slabs[0]!, `between ${side} and a typed array`, (address) => inSlabs(slabs, address));
     };
     return { isOnHost: true, run };
-  }
-
-  private stagedBox(side: OnDevice): Box | undefined {
-    const box = side instanceof GpuVolume ? boxOf(side) : undefined;
-    return box && this.session.host.takes(box) ? box : undefined;
   }
 
   private withTemporary({ type, shape }: OnDevice, what: string, use: (address: number) => unknown): Promise<void> {

@@ -4,27 +4,17 @@ import type { Device } from '../device/device.js';
 import { DriverDevice, type DriverKernel } from '../device/driver-device.js';
 import { ShippedKernels } from '../device/shipped-kernels.js';
 import { addressOf } from '../system/libc.js';
-import { product } from '../system/numbers.js';
 import { DisposedError } from './errors.js';
 import { forEachRow, type HostRows, rowsOf } from './host-rows.js';
 import { Staging, type StagingOptions } from './staging.js';
-import type { Box } from './staging-chunks.js';
 
 /** The driver's call blocks, so a long copy gives it this much at a time. */
 const PIECE_BYTES = 2 ** 23;
 const LEAST_STAGED_BYTES = 2 ** 24;
-/** The copy engine moves shorter rows of a volume below the link's rate. */
-const SHORTEST_BOX_ROW = 2 ** 9;
 
 export interface HostCopy extends StagingOptions {
   address: number;
   isUpload: boolean;
-}
-
-function hold(data: ArrayBufferView): void {
-  if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
-  // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
-  markAsUntransferable(data.buffer);
 }
 
 /** Copies between ordinary host memory and contiguous memory of the device. */
@@ -43,8 +33,9 @@ export class HostCopies {
   /** Where there can be any. */
   async startThreads(): Promise<void> {
     if (!this.staging && this.device instanceof DriverDevice && this.isStaged(Infinity)) {
-      const kernel = new ShippedKernels(this.device).kernel('staged', 'memlane_staged') as DriverKernel;
-      this.staging = new Staging(this.device, kernel.handle);
+      const shipped = new ShippedKernels(this.device);
+      const loadKernel = (): bigint => (shipped.kernel('staged', 'memlane_staged') as DriverKernel).handle;
+      this.staging = new Staging(this.device, loadKernel);
     }
     await this.staging?.started;
   }
@@ -65,23 +56,12 @@ export class HostCopies {
     return undefined;
   }
 
-  /** Whether the threads are there to move it with no temporary. */
-  takes({ size }: Box): boolean {
-    return !!this.staging?.isReady && this.isStaged(product(size)) && size[0] >= SHORTEST_BOX_ROW;
-  }
-
-  /** For a box that it `takes`, and data of the same length. */
-  async moveBox(data: ArrayBufferView, device: Box, isUpload: boolean, signal?: AbortSignal): Promise<void> {
-    await this.device.synchronize();
-    hold(data);
-    const { rowBytes, pitch, bytes } = rowsOf(data);
-    await this.staging!.move({ host: addressOf(data), rowBytes, pitch, device, start: 0, bytes, isUpload }, { signal });
-  }
-
   /** Runs beside the work of every stream, with the event loop left free. */
   async moveRows(rows: HostRows, { address, isUpload, ...options }: HostCopy): Promise<void> {
     const { data, bytes, rowBytes, pitch } = rows;
-    hold(data);
+    if (data.byteLength === 0) throw new DisposedError('a buffer was detached before its copy began');
+    // Handing the buffer to another thread meanwhile would let that thread free it under the copy.
+    markAsUntransferable(data.buffer);
     if (this.isStaged(bytes)) this.startThreads().catch(() => {});
     // The threads take a while to start, and until then the driver does the work.
     for (let start = 0; start < bytes; start += PIECE_BYTES) {

@@ -5,7 +5,6 @@ import { GpuArray } from './array.js';
 import { type GpuField, geometryOf, LAYOUTS } from './field.js';
 import { transferOf } from './operands.js';
 import { planCopy } from './plan.js';
-import type { Box } from './staging-chunks.js';
 import type { Corner, Rows, Step } from './steps.js';
 import { wordBytesOf } from './transfer.js';
 import { GpuVolume, xyzOf } from './volume.js';
@@ -35,11 +34,6 @@ function cornerOf({ array, corner }: GpuVolume): Corner {
   };
 }
 
-export function boxOf(volume: GpuVolume): Box {
-  const [width, rows, slices] = xyzOf(volume.shape.slice(0, volume.corner.length), 1);
-  return { corner: cornerOf(volume), size: [width * elementBytes(volume.array), rows, slices] };
-}
-
 export function boxEndOf(end: Rows | Corner): BoxEnd {
   return 'array' in end
     ? end
@@ -52,8 +46,7 @@ const suitsDriver = (end: Rows | Corner, [bytes, rows]: Triple): boolean =>
   (end.pitch >= bytes && end.pitch < 2 ** 31 && end.slicePitch % end.pitch === 0 && end.slicePitch >= rows * end.pitch);
 
 export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolume): Step[] | undefined {
-  const volume = (target instanceof GpuVolume ? target : source) as GpuVolume;
-  const { corner } = volume;
+  const { array, corner, shape } = (target instanceof GpuVolume ? target : source) as GpuVolume;
   const endOf = (side: GpuArray | GpuVolume): Rows | Corner | undefined =>
     side instanceof GpuArray
       ? rowsOf(side, corner.length - 1)
@@ -62,7 +55,8 @@ export function planBox(target: GpuArray | GpuVolume, source: GpuArray | GpuVolu
         : undefined;
   const [to, from] = [endOf(target), endOf(source)];
   if (!to || !from) return undefined;
-  const { size } = boxOf(volume);
+  const [width, rows, slices] = xyzOf(shape.slice(0, corner.length), 1);
+  const size: Triple = [width * elementBytes(array), rows, slices];
   const figures = [to, from].flatMap((end) =>
     'array' in end ? end.origin[0] : [end.address, end.pitch, end.slicePitch],
   );

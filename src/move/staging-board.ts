@@ -8,7 +8,7 @@ const LINE_BYTES = 128;
 const NOTE_BYTES = 1024;
 const DESK_BYTES = 2 * LINE_BYTES + 2 * NOTE_BYTES;
 const [SEATS, INSIDE, HAS_FAILED] = [0, 1, 2];
-const [BELL, IS_CLOSED, MAY_USE_KERNELS] = [0, 1, 2];
+const [BELL, IS_CLOSED] = [0, 1];
 
 /** Holds one job at a time. A thread that comes too late for a seat is not waited for. */
 export class Desk {
@@ -84,20 +84,22 @@ export class Board {
   readonly up: Desk;
   readonly down: Desk;
   private readonly words: Int32Array;
+  private readonly handle: BigUint64Array;
 
   constructor(readonly memory = new SharedArrayBuffer(LINE_BYTES + 2 * DESK_BYTES)) {
-    this.words = new Int32Array(memory, 0, 3);
+    this.words = new Int32Array(memory, 0, 2);
+    this.handle = new BigUint64Array(memory, 8, 1);
     this.up = new Desk(memory, LINE_BYTES);
     this.down = new Desk(memory, LINE_BYTES + DESK_BYTES);
   }
 
-  /** Kernels move chunks faster than the copy engine, but would queue behind other kernels. */
-  get mayUseKernels(): boolean {
-    return Atomics.load(this.words, MAY_USE_KERNELS) === 1;
+  /** What moves the chunks now, if not the copy engine. A kernel is faster, but would queue behind other kernels. */
+  get kernel(): bigint | undefined {
+    return Atomics.load(this.handle, 0) || undefined;
   }
 
-  set mayUseKernels(may: boolean) {
-    Atomics.store(this.words, MAY_USE_KERNELS, Number(may));
+  set kernel(handle: bigint | undefined) {
+    Atomics.store(this.handle, 0, handle ?? 0n);
   }
 
   ring(threads: number): void {

@@ -1,21 +1,13 @@
-import type { Triple } from '../gpus/shape.js';
 import { alignUp } from '../system/numbers.js';
-import type { Corner } from './steps.js';
 
 /** Cuts a staged copy into the chunks that the threads take. It needs no device. */
 
-/** Part of a volume. Its size is in bytes, rows and slices. */
-export interface Box {
-  corner: Corner;
-  size: Triple;
-}
-
-/** Rows on the host, a pitch apart, and the same rows on the device: with no gaps, or as a box. */
+/** Rows on the host, a pitch apart, and the same rows on the device, with no gaps. */
 export interface StagingJob {
   host: bigint;
   rowBytes: number;
   pitch: number;
-  device: bigint | Box;
+  device: bigint;
   /** The bytes before this have been moved already. */
   start: number;
   bytes: number;
@@ -33,28 +25,10 @@ const GROWTH = 1 / 16;
 const FEWEST_CHUNKS = 64;
 const ALIGNMENT = 2 ** 16;
 
-/** The length of the chunk at `start`. Of a box it is whole slices, or rows of one slice. */
-export function chunkBytesAt(job: StagingJob, start: number, isForKernel = false): number {
-  const { device, bytes, isUpload } = job;
+export function chunkBytesAt(job: StagingJob, start: number, isForKernel: boolean): number {
+  const { bytes, isUpload } = job;
   const grown = LEAST_CHUNK_BYTES + GROWTH * (isUpload ? start - job.start : bytes - start);
-  const most = Math.min(
-    isForKernel ? MOST_KERNEL_CHUNK_BYTES : MOST_CHUNK_BYTES,
-    Math.max(2 * LEAST_CHUNK_BYTES, bytes / FEWEST_CHUNKS),
-  );
-  const wanted = Math.min(alignUp(Math.min(grown, most), ALIGNMENT), bytes - start);
-  if (typeof device === 'bigint') return wanted;
-  const [rowBytes, rows] = device.size;
-  const sliceBytes = rowBytes * rows;
-  const restOfSlice = sliceBytes - (start % sliceBytes);
-  if (restOfSlice > wanted) return Math.max(rowBytes, wanted - (wanted % rowBytes));
-  return restOfSlice < sliceBytes ? restOfSlice : wanted - (wanted % sliceBytes);
-}
-
-/** The part of a box that such a chunk holds. */
-export function partOf({ corner, size: [rowBytes, rows] }: Box, start: number, bytes: number): Box {
-  const [firstRow, count, [x, y, z]] = [start / rowBytes, bytes / rowBytes, corner.origin];
-  return {
-    corner: { ...corner, origin: [x, y + (firstRow % rows), z + Math.floor(firstRow / rows)] },
-    size: [rowBytes, Math.min(count, rows), Math.ceil(count / rows)],
-  };
+  const fair = Math.max(2 * LEAST_CHUNK_BYTES, bytes / FEWEST_CHUNKS);
+  const most = isForKernel ? MOST_KERNEL_CHUNK_BYTES : MOST_CHUNK_BYTES;
+  return Math.min(alignUp(Math.min(grown, fair, most), ALIGNMENT), bytes - start);
 }

@@ -1,13 +1,12 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { call, obtain } from '../cuda/driver.js';
 import { NON_BLOCKING } from '../cuda/streams.js';
-import { type BoxEnd, boxCopy } from '../cuda/textures.js';
 import { libc } from '../system/libc.js';
 import { range } from '../system/numbers.js';
 import { forEachRow } from './host-rows.js';
 import type { StagingSetup } from './staging.js';
 import { Board, type Desk } from './staging-board.js';
-import { MOST_CHUNK_BYTES, partOf, type StagingJob } from './staging-chunks.js';
+import { MOST_CHUNK_BYTES, type StagingJob } from './staging-chunks.js';
 import { launchStaged, WORD_BYTES } from './staging-kernel.js';
 
 /** Moves chunks between ordinary memory and the GPU through two pinned slots: it fills one while the other travels. */
@@ -16,7 +15,7 @@ const NO_TIMING = 2;
 /** The driver takes the nearest that there is. */
 const HIGHEST_PRIORITY = -100;
 
-const { context, streams, kernel, memory } = workerData as StagingSetup;
+const { context, streams, memory } = workerData as StagingSetup;
 const board = new Board(memory);
 call('cuCtxSetCurrent', context);
 const pinned = obtain('cuMemHostAlloc', 2 * MOST_CHUNK_BYTES, 0);
@@ -28,21 +27,15 @@ const slots = range(2).map((index) => ({
 
 /** Gives the stream that the chunk travels on. */
 function send({ device, isUpload }: StagingJob, slot: bigint, start: number, count: number): bigint {
-  const stream = isUpload ? streams.up : streams.down;
-  const directed = <T>(onDevice: T, inSlot: T): [to: T, from: T] =>
-    isUpload ? [onDevice, inSlot] : [inSlot, onDevice];
-  if (typeof device !== 'bigint') {
-    const { corner, size } = partOf(device, start, count);
-    const ends = directed<BoxEnd>(corner, { address: slot, pitch: size[0], rowsPerSlice: size[1] });
-    call('cuMemcpy3DAsync_v2', boxCopy(...ends, size), stream);
-    return stream;
-  }
   const address = device + BigInt(start);
-  if (board.mayUseKernels && Number(address) % WORD_BYTES === 0 && count % WORD_BYTES === 0) {
-    launchStaged(kernel, ...directed(address, slot), count, kernelStream);
+  const [to, from] = isUpload ? [address, slot] : [slot, address];
+  const { kernel } = board;
+  if (kernel && Number(address) % WORD_BYTES === 0 && count % WORD_BYTES === 0) {
+    launchStaged(kernel, to, from, count, kernelStream);
     return kernelStream;
   }
-  call('cuMemcpyAsync', ...directed(address, slot), count, stream);
+  const stream = isUpload ? streams.up : streams.down;
+  call('cuMemcpyAsync', to, from, count, stream);
   return stream;
 }
 
@@ -53,7 +46,7 @@ function work(job: StagingJob, desk: Desk): void {
   for (let turn = 0; ; turn++) {
     const { at, event } = slots[turn % 2]!;
     if (isUpload && turn >= 2) call('cuEventSynchronize', event);
-    const chunk = desk.takeChunk(job, board.mayUseKernels);
+    const chunk = desk.takeChunk(job, board.kernel !== undefined);
     if (!chunk) break;
     const [start, count] = chunk;
     const copyOnHost = (): void =>

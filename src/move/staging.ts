@@ -13,8 +13,6 @@ export interface StagingSetup {
   context: bigint;
   /** The copy engine's: all threads share one for each direction, since it pauses whenever it turns to another. */
   streams: { up: bigint; down: bigint };
-  /** That of kernels/staged.cuh. */
-  kernel: bigint;
   memory: SharedArrayBuffer;
 }
 
@@ -49,10 +47,10 @@ export class Staging {
       : 0;
   }
 
-  constructor(device: DriverDevice, kernel: bigint) {
+  constructor(device: DriverDevice, loadKernel: () => bigint) {
     const streams = { up: device.createSideStream(), down: device.createSideStream() };
-    const workerData: StagingSetup = { context: device.context, streams, kernel, memory: this.board.memory };
-    this.probe = new Probe(kernel, device.createSideStream());
+    const workerData: StagingSetup = { context: device.context, streams, memory: this.board.memory };
+    this.probe = new Probe(loadKernel, device.createSideStream());
     const script = new URL('./staging-worker.js', import.meta.url);
     this.workers = range(Staging.threads).map(() => new Worker(script, { workerData, execArgv: [] }));
     this.exits = Promise.allSettled(this.workers.map((worker) => once(worker, 'exit')));
@@ -65,7 +63,7 @@ export class Staging {
 
   /** Leaves the multiprocessors to work that has just been issued. */
   giveWay(): void {
-    this.board.mayUseKernels = false;
+    this.board.kernel = undefined;
   }
 
   /** Ends only when no thread touches the host memory any more. */
@@ -81,7 +79,7 @@ export class Staging {
     signal?.throwIfAborted();
     const most = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
     const threads = Math.min(most, Math.ceil(job.bytes / BYTES_PER_THREAD));
-    this.board.mayUseKernels = !!isAlone?.() && this.probe.kernelsStartAtOnce();
+    this.board.kernel = isAlone?.() ? this.probe.promptKernel() : undefined;
     desk.post(job, threads);
     this.board.ring(threads);
     while (!desk.isOver) {

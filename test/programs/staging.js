@@ -8,7 +8,7 @@ import { range, seededRandom } from '../../dist/system/numbers.js';
 
 // More than this machine may have cores for, so that they are interrupted at any point.
 Object.defineProperty(Staging, 'threads', { value: 5 });
-const staging = new Staging({ context: 0n, createSideStream: () => obtain('cuStreamCreate', 0) }, 0n);
+const staging = new Staging({ context: 0n, createSideStream: () => obtain('cuStreamCreate', 0) }, () => 1n);
 await staging.started;
 const noise = randomFillSync(Buffer.alloc(1_000_003));
 
@@ -49,4 +49,5 @@ const outcomes = [];
 for (const round of range(Number(process.argv[2])))
   outcomes.push(...(await Promise.all(range(4).map((at) => isCopied(4 * round + at)))));
 console.log(outcomes.every(Boolean), koffi.load('libcuda.so.1').func('bool kernelsMovedAny()')());
-await staging.close();
+// Threads that wait for work must not keep Node alive either.
+if (!process.env.IS_SHARED) await staging.close();
