@@ -255,6 +255,20 @@ onBothDevices('copies', (on) => {
     await own.close();
   });
 
+  test('of a long typed array on a further stream, after a short one and after a new field', async () => {
+    const [stream, array] = [gpu.stream(), gpu.array('u8', [2 ** 24])];
+    const [short, fetched] = [new Uint8Array(2 ** 16), new Uint8Array(array.length)];
+    for (const round of range(emulate ? 1 : 100)) {
+      stream.copy(array.slice([[0, short.length]]), short.fill(round + 1));
+      await stream.copy(fetched, array);
+      assertSame(fetched.subarray(0, short.length), short, `round ${round}`);
+    }
+    const field = gpu.field('u8', [256, 256, 256], 'tiled');
+    await stream.copy(fetched, field);
+    assertSame(fetched, new Uint8Array(field.length));
+    for (const done of [array, field]) done.dispose();
+  });
+
   test('beyond 4 GiB', { skip: emulate && 'needs a GPU' }, async () => {
     const [rows, columns] = [70_000, 66_000];
     const [a, b] = [gpu.array('u8', [rows, columns]), gpu.array('u8', [columns, rows])];

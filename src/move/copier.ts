@@ -110,13 +110,13 @@ export class Copier {
         if (!isUpload) this.run(routeOf(temporary, slab)!);
         await device.synchronize(this.queue.stream);
         requireAttached();
-        await host.move(data.subarray(start, start + slab.length), address, isUpload, signal);
+        await host.move(data.subarray(start, start + slab.length), { address, isUpload, signal }, this.queue.stream);
         if (isUpload) this.run(routeOf(slab, temporary)!);
       }
     };
     const run = (): unknown => {
       requireAttached();
-      if (isDirect(side)) return host.move(data, side.address, isUpload, signal);
+      if (isDirect(side)) return host.move(data, { address: side.address, isUpload, signal }, this.queue.stream);
       const slabs = slabsOf(side);
       return this.withTemporary(slabs[0]!, `between ${side} and a typed array`, (address) => inSlabs(slabs, address));
     };

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { markAsUntransferable } from 'node:worker_threads';
-import type { Device } from '../device/device.js';
+import type { Device, Stream } from '../device/device.js';
 import { DriverDevice, type DriverKernel } from '../device/driver-device.js';
 import { ShippedKernels } from '../device/shipped-kernels.js';
 import { addressOf } from '../system/libc.js';
@@ -45,15 +45,24 @@ export class HostCopies {
   }
 
   /** A short copy is ordered with the device's own stream, and has ended for the host when this returns. */
-  move(data: ArrayBufferView, address: number, isUpload: boolean, signal?: AbortSignal): Promise<void> | undefined {
+  move(data: ArrayBufferView, copy: HostCopy, stream: Stream = 0n): Promise<void> | undefined {
+    const { address, isUpload } = copy;
     if (data.byteLength >= LEAST_STAGED_BYTES)
-      // An earlier upload may still be on its way from the driver's own buffer.
-      return this.device
-        .synchronize()
-        .then(() => this.moveRows(rowsOf(data), { address, isUpload, signal, isAlone: this.isAlone }));
+      return this.turnOf(stream).then(() => this.moveRows(rowsOf(data), { ...copy, isAlone: this.isAlone }));
     if (isUpload) this.device.write(BigInt(address), data);
     else this.device.read(BigInt(address), data);
     return undefined;
+  }
+
+  /**
+   * A short upload may still be on its way in the device's own stream. An event on another stream follows that too;
+   * asking the device's own would also wait for the kernels of all the others.
+   */
+  private async turnOf(stream: Stream): Promise<void> {
+    const { device } = this;
+    const event = device.createEvent();
+    device.record(event, stream);
+    await device.reach(event).finally(() => device.destroyEvent(event));
   }
 
   /** Runs beside the work of every stream, with the event loop left free. */

@@ -23,8 +23,9 @@ export function dice(seed) {
   return { below, shuffled, data, pick: (items) => items[below(items.length)] };
 }
 
-export const assertSame = (got, wanted, what) =>
-  assert.ok(Buffer.from(got.buffer, got.byteOffset, got.byteLength).equals(Buffer.from(wanted.buffer)), what);
+const bytesOf = ({ buffer, byteOffset, byteLength }) => Buffer.from(buffer, byteOffset, byteLength);
+
+export const assertSame = (got, wanted, what) => assert.ok(bytesOf(got).equals(bytesOf(wanted)), what);
 
 export const isError = (Type, pattern) => (error) =>
   error instanceof Type && pattern.test(`${error.message}; ${error.fix}`);

@@ -47,7 +47,7 @@ async function* plans(rig: Rig): AsyncIterable<Plan> {
       const [data, copied, summed] = [ordinary.subarray(0, bytes), rig.writes(bytes), rig.reads({ count: bytes / 4 })];
       return {
         pageable: { run: () => device.write(target, data), check: copied },
-        staged: { run: () => host.move(data, Number(target), true), check: copied },
+        staged: { run: () => host.move(data, { address: Number(target), isUpload: true }), check: copied },
         pinned: { run: () => device.copy(target, pinned.address, bytes), check: copied },
         mapped: { run: () => read(pinned.address, bytes), check: summed },
         managed: { prepare: () => managed.bytes.set(data), run: () => read(managed.address, bytes), check: summed },
@@ -66,7 +66,7 @@ async function* plans(rig: Rig): AsyncIterable<Plan> {
       };
       return {
         pageable: { run: () => device.read(source, data), check },
-        staged: { run: () => host.move(data, Number(source), false), check },
+        staged: { run: () => host.move(data, { address: Number(source), isUpload: false }), check },
         pinned: { run: () => device.copy(pinnedOut.address, source, bytes), check: arrives(pinnedOut.bytes, bytes) },
         mapped: { run: () => write(pinnedOut.address, bytes), check: arrives(pinnedOut.bytes, bytes) },
         managed: { prepare: writeManaged, run: () => data.set(managed.bytes.subarray(0, bytes)), check },
