@@ -1,6 +1,7 @@
 // On a GPU: the library's copies beside the driver's, through the public interface, by the wall clock.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { call } from '../dist/cuda/driver.js';
 import { formatBytes, formatRate, formatSeconds } from '../dist/system/format.js';
 import { range, seededRandom, sum } from '../dist/system/numbers.js';
@@ -22,34 +23,46 @@ import {
 } from './open-gpu.js';
 import { scratch, timed } from './run-check.js';
 
+const besideDriver = (own, rival) => [formatSeconds(own, 3), `driver ${formatSeconds(rival, 3)}`, times(rival / own)];
+
+const hostRivals = (data, array) => [
+  ['up', () => gpu.copy(array, data), () => call('cuMemcpyHtoD_v2', array.address, data, data.length)],
+  ['down', () => gpu.copy(data, array), () => call('cuMemcpyDtoH_v2', data, array.address, data.length)],
+];
+
 async function host() {
   await startThreads();
   for (const bytes of [4, 2 ** 12, 2 ** 18, 2 ** 22, 2 ** 24, 2 ** 26, GIB]) {
     const [data, array, other] = [randomBytes(bytes), gpu.array('u8', [bytes]), gpu.array('u8', [bytes])];
     const rounds = bytes < 2 ** 20 ? 700 : bytes < GIB ? 15 : 2;
     for (const [name, ours, driver] of [
-      ['up', () => gpu.copy(array, data), () => call('cuMemcpyHtoD_v2', array.address, data, bytes)],
-      ['down', () => gpu.copy(data, array), () => call('cuMemcpyDtoH_v2', data, array.address, bytes)],
+      ...hostRivals(data, array),
       ['on the device', () => gpu.copy(other, array), waited('cuMemcpyAsync', other.address, array.address, bytes, 0)],
     ]) {
       const [own, rival] = await secondsInTurns([ours, driver], rounds);
-      show(
-        `${formatBytes(bytes)} ${name}`,
-        formatSeconds(own, 3),
-        `driver ${formatSeconds(rival, 3)}`,
-        times(rival / own),
-      );
+      show(`${formatBytes(bytes)} ${name}`, ...besideDriver(own, rival));
     }
     for (const done of [array, other]) done.dispose();
   }
+}
+
+/** Cores that have slept take longer to wake. */
+async function rested() {
+  await startThreads();
+  const [data, array] = [randomBytes(2 ** 26), gpu.array('u8', [2 ** 26])];
+  const afterPause = (work) => seconds(work, 31, () => setTimeout(10));
+  for (const [name, ours, driver] of hostRivals(data, array)) {
+    const [own, rival] = [await afterPause(ours), await afterPause(driver)];
+    show(`64 MiB ${name}, after a pause`, ...besideDriver(own, rival));
+  }
+  array.dispose();
 }
 
 async function strided() {
   const program = join(scratch, 'driver-copies');
   timed('nvcc', [packageFile('benchmarks/driver-copies.cu'), '-o', program]);
   const driver = JSON.parse(timed(program, []).stdout);
-  const beside = (name, own) =>
-    show(name, formatSeconds(own, 3), `driver ${formatSeconds(driver[name], 3)}`, times(driver[name] / own));
+  const beside = (name, own) => show(name, ...besideDriver(own, driver[name]));
   const [to, from] = [gpu.array('u8', [GIB + 16]), randomArray('u8', [GIB + 16])];
   const part = (array, start, bytes = GIB) => array.slice([[start, start + bytes]]);
   const aligned = await copySeconds(part(to, 0), part(from, 0));
@@ -159,4 +172,4 @@ async function leaks() {
   );
 }
 
-await runSuites({ leaks, host, strided, permutes, random });
+await runSuites({ leaks, host, rested, strided, permutes, random });

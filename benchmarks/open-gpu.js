@@ -12,9 +12,10 @@ export const median = (samples) => estimateOf(samples).median;
 export const show = (what, ...figures) => console.log(what.padEnd(44), figures.join('  '));
 export const times = (ratio) => `${ratio.toFixed(2)}x`;
 
-export async function seconds(work, rounds = 15) {
+export async function seconds(work, rounds = 15, before = undefined) {
   const samples = [];
   for (const _ of range(rounds + 2)) {
+    if (before) await before();
     const began = performance.now();
     await work();
     samples.push((performance.now() - began) / 1e3);
