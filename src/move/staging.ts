@@ -11,7 +11,7 @@ import { Probe } from './staging-probe.js';
 
 export interface StagingSetup {
   context: bigint;
-  /** The copy engine's: all threads share one for each direction, since it pauses whenever it turns to another. */
+  /** The copy engine's. It takes one chunk at a time, so all threads share one for each direction. */
   streams: { up: bigint; down: bigint };
   memory: SharedArrayBuffer;
 }
