@@ -25,8 +25,6 @@ export interface StagingOptions {
 }
 
 const MOST_THREADS = 14;
-/** Waking a thread costs about as much as it then gains on less than this. */
-const BYTES_PER_THREAD = 2 ** 20;
 /** No link moves this much while a timer runs, so until then the wait can sleep. */
 const BYTES_PER_TIMER = 2 ** 27;
 
@@ -77,8 +75,7 @@ export class Staging {
 
   private async run(desk: Desk, job: StagingJob, { signal, isTwoWay, isAlone }: StagingOptions): Promise<void> {
     signal?.throwIfAborted();
-    const most = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
-    const threads = Math.min(most, Math.ceil(job.bytes / BYTES_PER_THREAD));
+    const threads = Math.floor(this.workers.length / (isTwoWay ? 2 : 1));
     this.board.kernel = isAlone?.() ? this.probe.promptKernel() : undefined;
     desk.post(job, threads);
     this.board.ring(threads);
